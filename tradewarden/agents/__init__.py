@@ -1,0 +1,1 @@
+"""Model clients, the tool loop, tools, budgets, replay, traces and memory."""

@@ -1,0 +1,1 @@
+"""Settings, and the wiring of a run from them."""

@@ -1,0 +1,1 @@
+"""The simulated-time driver and its result files."""

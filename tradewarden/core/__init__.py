@@ -1,0 +1,1 @@
+"""Values, events, errors and small protocols that every other package shares."""

@@ -1,0 +1,174 @@
+"""Orders: what was asked for, what the gate said, and the statuses that follow."""
+
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from tradewarden.core.money import ZERO
+
+Side = Literal["buy", "sell"]
+TimeInForce = Literal["day", "gtc", "ioc"]
+OrderType = Literal["market", "limit", "stop", "stop_limit", "trailing_stop"]
+OrderClass = Literal["simple", "bracket", "oto", "oco"]
+Status = Literal[
+    "denied",  # our gate refused it
+    "pending_approval",  # it waits for a person
+    "unknown",  # journalled and perhaps sent; the broker has not confirmed it
+    "held",  # a protective leg whose entry is not yet filled
+    "open",
+    "partially_filled",
+    "pending_cancel",
+    "filled",
+    "canceled",
+    "expired",
+    "rejected",  # the broker refused it
+]
+
+FINAL: frozenset[Status] = frozenset({"denied", "filled", "canceled", "expired", "rejected"})
+_ENDS: frozenset[Status] = FINAL - {"denied"}
+
+# A report that asks for any other move is stale and changes no status. Fills are booked
+# whatever the status, since one can arrive after a cancel.
+TRANSITIONS: dict[Status, frozenset[Status]] = {
+    "pending_approval": frozenset({"unknown", "denied", "canceled", "expired"}),
+    "unknown": _ENDS | {"held", "open", "partially_filled", "pending_cancel"},
+    "held": _ENDS | {"open", "partially_filled", "pending_cancel"},
+    "open": _ENDS | {"partially_filled", "pending_cancel"},
+    "partially_filled": _ENDS | {"pending_cancel"},
+    "pending_cancel": _ENDS,
+    "canceled": frozenset({"filled"}),
+    "expired": frozenset({"filled"}),
+    "rejected": frozenset({"filled"}),
+    "filled": frozenset(),
+    "denied": frozenset(),
+}
+
+TAKE_PROFIT_SUFFIX, STOP_LOSS_SUFFIX = ".tp", ".sl"
+
+
+def is_crypto(symbol: str) -> bool:
+    """Crypto pairs are spelt with a slash, as in BTC/USD."""
+    return "/" in symbol
+
+
+def opposite(side: Side) -> Side:
+    return "sell" if side == "buy" else "buy"
+
+
+class OrderRequest(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What to trade.
+
+    The desk turns `notional` into a `quantity` before the gate, so brokers read only the latter.
+    An OCO exit has its target in `limit_price` and its stop in `stop_loss_price`.
+    """
+
+    symbol: str
+    side: Side
+    quantity: Decimal
+    time_in_force: TimeInForce = "day"
+    limit_price: Decimal | None = None
+    stop_price: Decimal | None = None
+    trail_percent: Decimal | None = None
+    take_profit_price: Decimal | None = None
+    stop_loss_price: Decimal | None = None
+    oco: bool = False
+    notional: Decimal | None = None
+
+    @property
+    def type(self) -> OrderType:
+        if self.trail_percent is not None:
+            return "trailing_stop"
+        if self.stop_price is not None:
+            return "stop" if self.limit_price is None else "stop_limit"
+        return "market" if self.limit_price is None else "limit"
+
+    @property
+    def order_class(self) -> OrderClass:
+        if self.take_profit_price is None:
+            if self.stop_loss_price is None:
+                return "simple"
+            return "oco" if self.oco else "oto"
+        return "oto" if self.stop_loss_price is None else "bracket"
+
+    def legs(self) -> list[tuple[str, "OrderRequest"]]:
+        """The exits that travel with this order, each with the suffix of its id."""
+        side = self.side if self.oco else opposite(self.side)
+        shared = (self.symbol, side, self.quantity, self.time_in_force)
+        legs = []
+        if self.take_profit_price is not None:
+            legs.append((TAKE_PROFIT_SUFFIX, OrderRequest(*shared, self.take_profit_price)))
+        if self.stop_loss_price is not None:
+            legs.append((STOP_LOSS_SUFFIX, OrderRequest(*shared, None, self.stop_loss_price)))
+        return legs
+
+
+class Violation(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One broken rule. `max_quantity` is what this rule alone would let through."""
+
+    code: str
+    message: str
+    limit: Decimal | str | None = None
+    observed: Decimal | str | None = None
+    max_quantity: Decimal | None = None
+
+
+class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
+    violations: tuple[Violation, ...] = ()
+    max_quantity: Decimal | None = None  # on a denial, the largest quantity that would pass
+    reduces: bool = False  # the order only reduces a position
+    needs_approval: bool = False
+    not_applied: tuple[str, ...] = ()  # rules that had no data and were allowed to pass
+
+    @property
+    def allowed(self) -> bool:
+        return not self.violations
+
+
+class Order(Struct, omit_defaults=True, gc=False):
+    """A proposal and all that became of it. Only the book changes one."""
+
+    id: str  # the client id: deployment, bar and sequence number
+    request: OrderRequest
+    status: Status
+    time: int
+    author: str = ""  # "strategy", "operator" or an agent's name
+    reason: str = ""
+    verdict: Verdict = Verdict()
+    run_id: str = ""  # the agent run that proposed it
+    agents: tuple[str, ...] = ()  # the agents whose limits bind it
+    not_before: int = 0  # no fill may use a price from before this
+    deadline: int = 0  # from this instant on it may not be approved, or sent again
+    parent_id: str = ""  # set on a protective leg
+    plan_id: str = ""  # set on a step of a rebalance or an exit
+    broker_id: str = ""
+    filled_quantity: Decimal = ZERO
+    filled_value: Decimal = ZERO  # the sum of quantity times price
+    fee: Decimal = ZERO
+    note: str = ""  # why the broker rejected it, or who cancelled it
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in FINAL
+
+    @property
+    def remaining(self) -> Decimal:
+        return self.request.quantity - self.filled_quantity
+
+    @property
+    def average_price(self) -> Decimal | None:
+        return self.filled_value / self.filled_quantity if self.filled_quantity else None
+
+
+class OrderReport(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
+    """A broker's word on one order. Totals are cumulative, so a repeat books nothing twice."""
+
+    id: str  # the client id; a leg's is its parent's with a suffix
+    status: Status
+    time: int
+    filled_quantity: Decimal = ZERO
+    filled_value: Decimal = ZERO
+    fee: Decimal = ZERO
+    broker_id: str = ""
+    note: str = ""
+    request: OrderRequest | None = None  # set in listings, for orders that we may not know

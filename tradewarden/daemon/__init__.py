@@ -1,0 +1,1 @@
+"""The scheduler, the service around it, metrics and alerts."""

@@ -1,0 +1,1 @@
+"""Point-in-time news, filings, macro series, SQL and the manual."""

@@ -1,0 +1,1 @@
+"""Calendar, bars, their sources, the as-of view and indicators."""

@@ -1,0 +1,167 @@
+"""The as-of view: every read of prices goes through it, and it shows only the past."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
+
+from msgspec import Struct
+
+from tradewarden.core.clock import DAY, Clock
+from tradewarden.core.errors import InputError
+from tradewarden.market.calendar import Calendar
+from tradewarden.market.series import BarSeries, Dividend, Split, resample
+from tradewarden.market.tape import Bars, Tape
+
+Loader = Callable[[list[str], int], Mapping[str, BarSeries]]
+
+
+class Quote(Struct, frozen=True, gc=False):
+    price: float
+    time: int
+    age_secs: int  # counted in market hours, so a close stays fresh overnight
+    tradable: bool  # False for a close, at which no order can fill any more
+
+
+class QuoteFeed(Protocol):
+    def latest(self, symbol: str) -> tuple[float, int] | None:
+        """The last traded price and its time, or None. Raises `DataError`.
+
+        The answer may be reused for about a second.
+        """
+
+
+class MarketView:
+    """Prices as of the clock. Without a feed, the last price is read from the bars."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        calendar: Calendar,
+        load: Loader,
+        *,
+        bar_seconds: int = DAY,
+        feed: QuoteFeed | None = None,
+        load_daily: Loader | None = None,
+    ) -> None:
+        """`load_daily` supplies daily bars where intraday ones hold only a part of the volume."""
+        self.clock, self.calendar, self.bar_seconds = clock, calendar, bar_seconds
+        self._load, self._load_daily, self._feed = load, load_daily, feed
+        self.version = 0  # grows whenever bars are loaded anew
+        self.tapes: dict[str, Tape] = {}  # at the strategy's bar length; read through `tape`
+        self._source_tapes: dict[str, Tape] = {}
+        self._other_tapes: dict[tuple[str, int], Tape] = {}
+
+    def reload(self, symbols: Iterable[str], bar_seconds: int | None = None) -> None:
+        """Load `symbols` afresh. Any other symbol is loaded when it is next read."""
+        seconds = min(bar_seconds or self.bar_seconds, DAY)
+        loaded = self._load(list(symbols), seconds)
+        self.bar_seconds = seconds
+        self._source_tapes = {name: self._tape_of(series) for name, series in loaded.items()}
+        self._other_tapes.clear()
+        self.tapes.clear()
+        self.version += 1
+        for symbol in loaded:
+            self.tape(symbol)
+
+    def loaded(self) -> dict[str, BarSeries]:
+        """The whole series in use, future included: for reports, never for decisions."""
+        return {symbol: tape.series for symbol, tape in self._source_tapes.items()}
+
+    def source_tape(self, symbol: str) -> Tape:
+        """At the source's own bar length, moved to now."""
+        tape = self._source_tapes.get(symbol)
+        if tape is None:
+            series = self._load([symbol], self.bar_seconds)[symbol]
+            tape = self._source_tapes[symbol] = self._tape_of(series)
+        if tape.time != (now := self.clock.now):
+            tape.seek(now)
+        return tape
+
+    def tape(self, symbol: str, seconds: int | None = None) -> Tape:
+        """At `seconds` a bar, by default the strategy's, moved to now."""
+        if seconds is None or seconds == self.bar_seconds:
+            tape = self.tapes.get(symbol)
+            if tape is None:
+                tape = self.tapes[symbol] = self._resampled(symbol, self.bar_seconds)
+        else:
+            tape = self._other_tapes.get((symbol, seconds))
+            if tape is None:
+                tape = self._other_tapes[symbol, seconds] = self._resampled(symbol, seconds)
+        if tape.time != (now := self.clock.now):
+            tape.seek(now)
+        return tape
+
+    def history(self, symbol: str, length: int, seconds: int | None = None) -> Bars:
+        """Up to `length` completed bars."""
+        if length < 1:
+            raise InputError(f"length must be at least 1, not {length}")
+        return self.tape(symbol, seconds).window(length)
+
+    def quote(self, symbol: str) -> Quote | None:
+        if self._feed is not None:
+            return self._fresh_quote(self._feed, symbol)
+        tape = self.source_tape(symbol)
+        count, now = tape.count, tape.time
+        if (start := tape.starts[count]) <= now:
+            return Quote(tape.opens[count], start, 0, True)
+        close = tape.last_close()
+        if close is None:
+            return None
+        end, hours = tape.ends[count - 1], tape.hours
+        age = 0 if end == now else hours.elapsed(end, now)
+        if tape.series.seconds == DAY and now > end and hours.is_open(now):
+            age += DAY  # today has no bar at all
+        return Quote(close, end, age, False)
+
+    def price(self, symbol: str) -> float | None:
+        """The price of `quote`, without the cost of the rest."""
+        if self._feed is not None:
+            quote = self._fresh_quote(self._feed, symbol)
+            return quote.price if quote else None
+        tape = self.source_tape(symbol)
+        if tape.starts[tape.count] <= tape.time:
+            opening: float = tape.opens[tape.count]
+            return opening
+        return tape.last_close()
+
+    def average_daily_volume(self, symbol: str) -> float | None:
+        tape = self.tape(symbol, DAY)
+        return tape.average_volume(tape.count)
+
+    def actions(self, symbol: str, after: int) -> list[Split | Dividend]:
+        """Splits and dividends later than `after` and up to now; a day's split comes first."""
+        tape = self.source_tape(symbol)
+        actions: list[Split | Dividend] = [*tape.series.splits, *tape.series.dividends]
+        return sorted((a for a in actions if after < a.time <= tape.time), key=lambda a: a.time)
+
+    def has_ended(self, symbol: str) -> bool:
+        """Whether a session has opened since the symbol's very last bar."""
+        tape = self.source_tape(symbol)
+        if self._feed is not None or not 0 < tape.count == len(tape.series.starts):
+            return False
+        return tape.hours.latest(tape.time) > tape.hours.latest(tape.starts[tape.count - 1])
+
+    def _fresh_quote(self, feed: QuoteFeed, symbol: str) -> Quote | None:
+        latest = feed.latest(symbol)
+        if latest is None:
+            return None
+        (price, time), hours, now = latest, self.calendar.for_symbol(symbol), self.clock.now
+        age, is_open = hours.elapsed(time, now), hours.is_open(now)
+        if is_open and not hours.always_open and time < hours.bounds(hours.latest(now))[0]:
+            age = now - time  # once the market is open, only a price from today is fresh
+        return Quote(price, time, age, is_open and hours.is_open(time))
+
+    def _tape_of(self, series: BarSeries) -> Tape:
+        return Tape(series, self.calendar.for_symbol(series.symbol))
+
+    def _resampled(self, symbol: str, seconds: int) -> Tape:
+        source = self.source_tape(symbol)
+        if source.series.seconds == seconds:
+            return source
+        if seconds > DAY:
+            raise InputError("bars are at most one day long")
+        if seconds == DAY and self._load_daily is not None:
+            return self._tape_of(self._load_daily([symbol], DAY)[symbol])
+        series = source.series
+        if seconds % series.seconds:
+            series = self._load([symbol], seconds)[symbol]
+        return self._tape_of(resample(series, seconds, source.hours))

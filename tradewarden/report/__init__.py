@@ -1,0 +1,1 @@
+"""Statistics, decision stories and the tear sheet."""

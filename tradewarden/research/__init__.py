@@ -1,0 +1,1 @@
+"""Factors, sweeps, the experiment log and durable research runs."""

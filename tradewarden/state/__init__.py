@@ -1,0 +1,1 @@
+"""The journal, leases and queues, in memory, on SQLite or on Redis."""
