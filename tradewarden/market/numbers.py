@@ -1,0 +1,71 @@
+"""Numbers as people write them: $1,234.50, 1.234,50, 14.66M or a 4:1 split."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tradewarden.market.columns import TEXTS
+from tradewarden.market.table import Table
+
+_BLANKS = ["", "-", "--", "–", "—", ".", "NULL", "NAN", "NA", "N/A", "#N/A", "NONE"]  # noqa: RUF001
+_DECORATION = r"[\s$€£¥'’\"\x{FFFD}]|US\$|USD|EUR"  # noqa: RUF001
+_SCALES = {"K": 1e3, "M": 1e6, "B": 1e9}
+_RATIO = r"^([\d.]+)(?::|/|-?FOR-?)([\d.]+)$"
+
+
+def with_numbers(table: Table) -> Table:
+    """The table with every numeric field as floats. A blank cell is null."""
+    frame = table.frame
+    kinds = {name: kind for name, kind in frame.schema.items() if name not in (*TEXTS, "line")}
+    if all(kind == pl.Float64 for kind in kinds.values()):
+        return table
+    texts = [
+        frame[name].str.to_uppercase().str.replace_all(_DECORATION, "").replace(_BLANKS, None)
+        for name, kind in kinds.items()
+        if kind == pl.String
+    ]
+    mark = _decimal_mark(table, texts)
+    frame = frame.with_columns(_parse(table, text, mark) for text in texts)
+    return replace(table, frame=frame.cast(dict.fromkeys(kinds, pl.Float64), strict=False))
+
+
+def _decimal_mark(table: Table, texts: list[pl.Series]) -> str:
+    """One mark for the whole file, from any cell that can be read in only one way."""
+    texts = sorted(texts, key=lambda text: text.name == "volume")
+    for text in texts:
+        votes = {
+            mark: text.str.contains(
+                rf"[{mark}](\d{{1,2}}|\d{{4,}})(\D|$)|^-?(0|\d{{4,}})[{mark}]"
+                rf"|[{other}]\d{{3}}[{mark}{other}]"
+            ).sum()
+            for mark, other in (".,", ",.")
+        }
+        if any(votes.values()):
+            return max(votes, key=lambda mark: votes[mark])
+    for text in texts:
+        if text.name != "volume" and len(rows := text.str.contains(",").arg_true()):
+            raise table.fault(
+                rows[0],
+                f"the comma in {text.name} {text[rows[0]]!r} may mark decimals or thousands; "
+                "write numbers with a decimal point and no thousands mark",
+            )
+    return "."
+
+
+def _parse(table: Table, text: pl.Series, mark: str) -> pl.Series:
+    other = "," if mark == "." else "."
+    shape = (
+        rf"^[+-]?(\d{{1,3}}([{other}]\d{{2,3}})*[{other}]\d{{3}}|\d*)([{mark}]\d*)?(E.+|[KMB])?$"
+    )
+    digits = text.str.replace_all(other, "", literal=True).str.replace(mark, ".", literal=True)
+    numbers = digits.str.strip_chars_end("KMB").cast(pl.Float64, strict=False)
+    numbers *= digits.str.tail(1).replace_strict(_SCALES, default=1.0)
+    numbers = numbers.set(~text.str.contains(shape).fill_null(True), None)
+    if text.name == "split":
+        new, old = (digits.str.extract(_RATIO, n).cast(pl.Float64, strict=False) for n in (1, 2))
+        numbers = numbers.fill_null(new / old)
+    for row in (numbers.is_null() & text.is_not_null()).arg_true().head(1):
+        cell = table.frame[text.name][row].strip()[:40]
+        hint = f" in a file whose decimal mark is {mark!r}" if other in cell else ""
+        raise table.fault(row, f"{text.name} {cell!r} is not a number{hint}")
+    return numbers
