@@ -1,0 +1,102 @@
+"""Python values as the JSON that a model reads: compact, repeatable and free of secrets."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Iterable, Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+import msgspec
+
+from tradewarden.core.text import redact
+
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+_FENCED = re.compile(r"```[\w-]*\s*(.*)```", re.DOTALL)
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def to_json(value: object) -> str:
+    plain = to_plain(value)
+    try:
+        text = msgspec.json.encode(plain).decode()
+        if redact(text) == text and "\\" not in text:  # an escape could hide a secret
+            return text
+    except UnicodeEncodeError:
+        pass
+    return msgspec.json.encode(without_secrets(plain)).decode()
+
+
+def to_plain(value: Any) -> Any:
+    """`value` as dictionaries, lists, text and numbers."""
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [to_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(to_plain(key)): to_plain(item) for key, item in value.items()}
+    if isinstance(value, Decimal):
+        whole = value.is_finite() and value == value.to_integral_value()
+        return int(value) if whole else to_plain(float(value))
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, set | frozenset):
+        return sorted(map(to_plain, value), key=str)
+    return to_plain(_unpacked(value))
+
+
+def _unpacked(value: Any) -> object:
+    if hasattr(type(value), "for_model"):
+        return value.for_model()
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):  # pydantic
+        return value.model_dump()
+    if hasattr(value, "to_dicts"):  # a polars frame
+        return value.to_dicts()
+    if hasattr(value, "reset_index"):  # a pandas frame or series
+        return value.reset_index().to_dict("records")
+    if hasattr(value, "tolist"):  # NumPy
+        return value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(value)
+    return _ADDRESS.sub("", str(value))
+
+
+def without_secrets(plain: Any) -> Any:
+    """A plain value with every string in it made safe to send."""
+    if isinstance(plain, str):
+        return safe_text(plain)
+    if isinstance(plain, list):
+        return [without_secrets(item) for item in plain]
+    if isinstance(plain, dict):
+        return {safe_text(key): without_secrets(item) for key, item in plain.items()}
+    return plain
+
+
+def safe_text(text: str) -> str:
+    """`text` without secrets, or lone surrogates, which no encoder takes."""
+    return redact(text.encode(errors="replace").decode())
+
+
+def parse_answer(text: str) -> Any:
+    """The JSON in a model's answer, with any code fence taken off. Raises `ValueError`."""
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError as error:
+        fenced = _FENCED.search(text)
+        if fenced is None:
+            raise ValueError(f"the answer is not JSON: {error}") from None
+        return parse_answer(fenced[1])
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
