@@ -53,9 +53,7 @@ def backtest_entry(
 ) -> Entry:
     data = DataUsed(options.data or receipt["data"]["source"], receipt["data"]["hashes"])
     per_year = 365 if all(map(is_crypto, data.digests)) else 252
-    with np.errstate(divide="ignore", invalid="ignore"):
-        returns = equity / np.append(options.cash, equity[:-1]) - 1
-    moments = moments_of(returns, per_year)
+    moments = moments_of(np.append(options.cash, equity), per_year)
     chosen = {field.name: getattr(options, field.name) for field in fields(options)}
     tried = [
         {name: value for name, value in chosen.items() if name not in _INCIDENTAL},
@@ -70,7 +68,7 @@ def backtest_entry(
         first_day=str(summary["start"])[:10],
         last_day=str(summary["end"])[:10],
         sharpe=moments.sharpe if moments else None,
-        years=len(returns) / per_year,
+        years=len(equity) / per_year,
         results={**summary, "moments": msgspec.to_builtins(moments)},
         inputs={"options": chosen, "receipt": receipt},
     )

@@ -9,7 +9,8 @@ from statistics import NormalDist
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
+
+from tradewarden.report.statistics import Floats, performance, period_returns, shape, sharpe_error
 
 SIGNIFICANT = 0.95
 _NORMAL = NormalDist()
@@ -20,7 +21,7 @@ class Moments(Struct, frozen=True):
 
     sharpe: float  # annual
     periods: int
-    periods_per_year: float
+    periods_per_year: int
     skew: float
     kurtosis: float  # 3 for a normal distribution
 
@@ -29,19 +30,12 @@ class Moments(Struct, frozen=True):
         return self.periods / self.periods_per_year
 
 
-def moments_of(returns: NDArray[np.float64], periods_per_year: float) -> Moments | None:
-    """None where there is no Sharpe ratio: under three returns, or no variation in them."""
-    if len(returns) < 3 or not np.isfinite(returns).all() or (spread := returns.std()) < 1e-12:
+def moments_of(equity: Floats, periods_per_year: int) -> Moments | None:
+    """Of a curve that starts with the opening cash. None if its returns are too few or flat."""
+    sharpe = performance(equity, periods_per_year).sharpe
+    if sharpe is None or len(returns := period_returns(equity)) < 3:
         return None
-    scores = (returns - returns.mean()) / spread
-    squares = scores * scores
-    return Moments(
-        float(returns.mean() / returns.std(ddof=1) * math.sqrt(periods_per_year)),
-        len(returns),
-        periods_per_year,
-        float((squares * scores).mean()),
-        float((squares * squares).mean()),
-    )
+    return Moments(sharpe, len(returns), periods_per_year, *shape(returns))
 
 
 def luckiest_sharpe(trials: int, variance: float) -> float:
@@ -56,8 +50,8 @@ def deflated_sharpe(moments: Moments, trials: int, variance: float) -> float:
     """A probability. `variance` is that of the trials' annual Sharpe ratios."""
     scale = math.sqrt(moments.periods_per_year)
     sharpe, hurdle = moments.sharpe / scale, luckiest_sharpe(trials, variance) / scale
-    noise = 1 - moments.skew * sharpe + (moments.kurtosis - 1) / 4 * sharpe**2
-    return _NORMAL.cdf((sharpe - hurdle) * math.sqrt((moments.periods - 1) / max(noise, 1e-12)))
+    error = sharpe_error(sharpe, moments.periods, moments.skew, moments.kurtosis)
+    return _NORMAL.cdf((sharpe - hurdle) / error) if error > 0 else float(sharpe > hurdle)
 
 
 def verdict(probability: float | None, trials: int) -> str:

@@ -1,0 +1,1 @@
+"""Factors: an expression over bars, ranked across symbols and traded at the next open."""
