@@ -1,0 +1,85 @@
+"""Wiring the Alpaca broker from the settings."""
+
+from functools import partial
+from ipaddress import ip_address
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from tradewarden.app.settings import Settings
+from tradewarden.core.clock import Clock
+from tradewarden.core.errors import InputError
+from tradewarden.market.rate_limit import RateLimit
+
+if TYPE_CHECKING:
+    from tradewarden.brokers.alpaca.broker import AlpacaBroker
+
+PAPER_HOST, LIVE_HOST = "paper-api.alpaca.markets", "api.alpaca.markets"
+
+
+def trading_url(settings: Settings, *, live: bool) -> str:
+    """Where orders go. Only `live` can select the real-money host.
+
+    Whatever is at another remote address could be that host under another name, so without `live`
+    ALPACA_TRADING_URL may name only the paper host or this machine.
+    """
+    url = (settings.alpaca_trading_url or "").strip().rstrip("/").removesuffix("/v2")
+    if not url:
+        return f"https://{LIVE_HOST if live else PAPER_HOST}"
+    host = _host_of(url)
+    if _is_loopback(host):
+        return url
+    if not url.lower().startswith("https://"):
+        raise InputError("ALPACA_TRADING_URL must start with https://, or the keys travel in clear")
+    if live and host == PAPER_HOST:
+        raise InputError("ALPACA_TRADING_URL is the paper host; unset it, or use --mode paper")
+    if not live and host != PAPER_HOST:
+        raise InputError(
+            f"ALPACA_TRADING_URL names {host}, which could trade real money; without --mode live "
+            f"it may name only {PAPER_HOST} or this machine"
+        )
+    return url
+
+
+def _host_of(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        # Parsers disagree on which side of an "@" or a backslash the host is.
+        plain = not set(url) & set("@\\?# ") and url.isprintable() and parts.port != 0
+        if plain and parts.scheme in ("http", "https") and parts.hostname:
+            return parts.hostname.rstrip(".")
+    except ValueError:
+        pass
+    raise InputError(f"ALPACA_TRADING_URL is not a plain URL such as https://{PAPER_HOST}")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def open_alpaca(
+    settings: Settings, *, live: bool, clock: Clock, since: int | None = None
+) -> "AlpacaBroker":
+    """The broker, with nothing sent yet. `since` is when the journal began; None means now."""
+    url, (key, secret) = trading_url(settings, live=live), settings.alpaca_keys()
+
+    from tradewarden.brokers.alpaca.broker import AlpacaBroker
+    from tradewarden.brokers.alpaca.stream import TradeUpdates
+    from tradewarden.market.alpaca_http import AlpacaHttp
+
+    http = AlpacaHttp(
+        url,
+        key,
+        secret,
+        limit=RateLimit(settings.tradewarden_alpaca_requests_per_minute),
+        timeout_secs=settings.tradewarden_alpaca_timeout_seconds,
+    )
+    open_stream = partial(TradeUpdates, f"ws{url[len('http') :]}/stream", key, secret)
+    return AlpacaBroker(
+        http,
+        clock,
+        clock.now if since is None else since,
+        open_stream if settings.tradewarden_alpaca_stream else None,
+    )

@@ -1,0 +1,1 @@
+"""The Alpaca adapter. Its statuses, leg ids and errors go no further than this package."""
