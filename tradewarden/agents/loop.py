@@ -1,0 +1,154 @@
+"""The tool loop, one step at a time. It keeps no state of its own and knows nothing of trading."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from tradewarden.agents import decisions
+from tradewarden.agents.budget import Limits
+from tradewarden.agents.conversation import Conversation
+from tradewarden.agents.encoding import shorten, to_json
+from tradewarden.agents.failures import RunFailure
+from tradewarden.agents.models.model import BYTES_PER_TOKEN, Model, out_of_time
+from tradewarden.agents.records import Step
+from tradewarden.agents.replay import RunReplay
+from tradewarden.agents.threads import seconds_left
+from tradewarden.agents.tools.toolbox import Toolbox
+
+ToolFormat = Literal["native", "json"]
+
+_FAILING_REPEATS = 3
+_FRUITLESS_REPEATS = 4  # steps in which one call gave one and the same result
+_OLD_RESULT_LENGTH = 300
+_CORRECTION = "Your reply could not be used: "
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """Each method raises `RunFailure` when the conversation cannot go on.
+
+    A `deadline` is on the monotonic clock, and by default `limits.timeout_secs` from now.
+    """
+
+    model: Model
+    toolbox: Toolbox
+    limits: Limits = field(default_factory=Limits)
+    tool_format: ToolFormat = "native"
+    commands: Mapping[str, str] = field(default_factory=dict)  # name: description; "json" only
+    keep_results: int | None = None  # results from before the last so many steps are sent short
+    replay: RunReplay | None = None
+
+    def run(self, conversation: Conversation) -> Step:
+        """Go on until the model gives its answer or a command, and return that step."""
+        deadline = self.deadline()
+        while True:
+            self.act(conversation, deadline)
+            step = self.ask(conversation, deadline)
+            if step.command or conversation.answer is not None:
+                return step
+
+    def deadline(self) -> float:
+        return time.monotonic() + self.limits.timeout_secs
+
+    def ask(self, conversation: Conversation, deadline: float | None = None) -> Step:
+        """Make one model call and append its step. A failed step is never sent to the model."""
+        if len(conversation.steps) >= self.limits.max_steps:
+            raise RunFailure(
+                "step_limit", f"no answer within {self.limits.max_steps} steps (max_steps)"
+            )
+        tools = self.toolbox.offered if self.tool_format == "native" else ()
+        request = self.model.encode(self._as_sent(conversation), tools)
+        needed = conversation.usage.total_tokens + len(request) // BYTES_PER_TOKEN
+        if needed > self.limits.max_tokens:
+            raise RunFailure(
+                "token_limit",
+                f"the next call would take the run to about {needed:,} tokens, "
+                f"past its limit of {self.limits.max_tokens:,} (max_tokens)",
+            )
+
+        def send() -> Step:
+            return self._send(request, conversation, deadline or self.deadline())
+
+        step = self.replay.step(self.model.name, request, send) if self.replay else send()
+        conversation.steps.append(step)
+        if step.error:
+            raise RunFailure(step.error_code, step.error)
+        return step
+
+    def act(self, conversation: Conversation, deadline: float | None = None) -> None:
+        """Run the calls that are pending."""
+        if conversation.pending:
+            self.toolbox.execute(conversation, deadline or self.deadline(), self.replay)
+            _check_repeats(conversation)
+
+    def _send(self, request: bytes, conversation: Conversation, deadline: float) -> Step:
+        if seconds_left(deadline) <= 0:
+            return out_of_time()
+        began = time.perf_counter()
+        step = self.model.send(request, deadline)
+        step.seconds = round(time.perf_counter() - began, 6)
+        if self.tool_format == "json" and not step.error:
+            steps = conversation.steps
+            try:
+                decisions.read_decision(step, self.commands, len(steps) + 1)
+            except ValueError as error:
+                if steps and steps[-1].follow_up.startswith(_CORRECTION):
+                    step.error_code = "unreadable_answer"
+                    step.error = f"the model twice gave no valid decision: {error}"
+                else:
+                    step.follow_up = f"{_CORRECTION}{error}. Reply again, with only the JSON."
+        return step
+
+    def _as_sent(self, conversation: Conversation) -> Conversation:
+        system, steps = conversation.system, conversation.steps
+        if self.keep_results is not None:
+            old = max(0, len(steps) - self.keep_results)
+            steps = [*map(_with_short_results, steps[:old]), *steps[old:]]
+        if self.tool_format == "json":
+            system += f"\n\n{decisions.instructions(self.toolbox.offered, self.commands)}"
+            steps = [decisions.as_plain_turn(step) for step in steps]
+        return Conversation(system, conversation.prompt, steps)
+
+
+def _with_short_results(step: Step) -> Step:
+    calls = [
+        replace(call, result=to_json({"excerpt": shorten(call.result, _OLD_RESULT_LENGTH)}))
+        if call.result and len(call.result) > _OLD_RESULT_LENGTH
+        else call
+        for call in step.calls
+    ]
+    return replace(step, calls=calls)
+
+
+def _check_repeats(conversation: Conversation) -> None:
+    """End a run that is going round in circles. Only the newest step's calls can end it."""
+    failing: Counter[tuple[str, bytes]] = Counter()
+    fruitless: Counter[tuple[str, bytes, str | None]] = Counter()
+    newest = conversation.steps[-1]
+    for step in conversation.steps:
+        seen = set()
+        for call in step.calls:
+            same = (call.name, msgspec.json.encode(call.arguments, order="sorted"))
+            if call.error:
+                failing[same] += 1
+            elif (answered := (*same, call.result)) not in seen:
+                seen.add(answered)
+                fruitless[answered] += 1
+            if step is not newest:
+                continue
+            if call.error and failing[same] >= _FAILING_REPEATS:
+                raise RunFailure(
+                    "repeated_call",
+                    f"the same call to {call.name} failed {_FAILING_REPEATS} times: "
+                    f"{shorten(call.result or '', 300)}",
+                )
+            if fruitless[*same, call.result] >= _FRUITLESS_REPEATS:
+                raise RunFailure(
+                    "repeated_call",
+                    f"the model made the same call to {call.name} in {_FRUITLESS_REPEATS} steps",
+                )

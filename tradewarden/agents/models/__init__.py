@@ -1,0 +1,1 @@
+"""Model providers: their table, their two wire formats, their prices and the client."""
