@@ -27,6 +27,11 @@ class Book:
         if not 1 <= self.rebalance_days <= 2520:
             raise InputError(f"--rebalance-days must be from 1 to 2520, not {self.rebalance_days}")
 
+    def describe(self) -> str:
+        short = "" if self.long_only else ", short the bottom"
+        pace = "daily" if self.rebalance_days == 1 else f"every {self.rebalance_days} days"
+        return f"Long the top 1/{self.quantiles}{short}, rebalanced {pace}"
+
     def weights(self, ranks: Ranks) -> Floats:
         """Symbols that tie for a place share it. With under two to rank, nothing is held."""
         counts = ranks.counts[:, None]

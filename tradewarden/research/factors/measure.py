@@ -6,7 +6,6 @@ from datetime import date
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import Costs
@@ -16,17 +15,10 @@ from tradewarden.research.factors.book import Book, keep_halted, simulate
 from tradewarden.research.factors.language import Node
 from tradewarden.research.factors.panel import Panel
 from tradewarden.research.factors.ranks import Ranks, rank_correlation, rank_rows
+from tradewarden.research.factors.result import Correlation
 from tradewarden.research.factors.signal import compute_signal
 
 DECAY_DAYS = (1, 2, 3, 5, 10, 20)
-
-
-class Correlation(Struct, frozen=True):
-    """Between a signal's ranks and those of one later day's returns, from open to open."""
-
-    day: int  # 1 is the day that starts with the trade
-    mean: float | None
-    t_stat: float | None
 
 
 class Measurement(NamedTuple):

@@ -1,0 +1,1 @@
+"""Where long computations run: local processes or a Dask cluster."""
