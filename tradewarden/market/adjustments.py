@@ -101,6 +101,7 @@ def unlisted_splits(series: BarSeries) -> list[str]:
         str(date_of(series.starts[at + 1]))
         for at in np.flatnonzero((jumps > 1.85) | (jumps < 1 / 1.85))
         if np.abs(max(jumps[at], 1 / jumps[at]) / _LIKELY_RATIOS - 1).min() < 0.07
+        and not _is_news(series, int(at) + 1)
     ]
     if not days:
         return []
@@ -108,3 +109,9 @@ def unlisted_splits(series: BarSeries) -> list[str]:
         f"{series.symbol} jumps overnight as if it had split on {', '.join(days[:5])}, but the "
         "data lists no split there, so the jump counts as a gain or loss"
     ]
+
+
+def _is_news(series: BarSeries, at: int) -> bool:
+    """A split leaves the money traded about the same. A crash or a takeover multiplies it."""
+    turnover = np.prod(series.values[CLOSE:, max(0, at - 20) : at + 1], axis=0)
+    return bool(turnover[-1] > 5 * np.median(turnover[:-1]))
