@@ -16,7 +16,7 @@ from tradewarden.core.files import write_atomically
 
 CACHE_FORMAT = 1
 FRESH_SECS = 60  # a copy this much older than asked for will do
-_REMEMBERED = 256
+_REMEMBERED = 512
 
 Value = TypeVar("Value")
 

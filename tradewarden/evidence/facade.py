@@ -7,10 +7,12 @@ from tradewarden.evidence.macro import Macro
 from tradewarden.evidence.manual import Manual
 from tradewarden.evidence.news import News
 from tradewarden.evidence.sql import Sql
+from tradewarden.market.indicators import Indicators
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    indicators: Indicators
     macro: Macro
     news: News
     filings: Filings

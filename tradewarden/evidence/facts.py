@@ -1,6 +1,7 @@
 """A company's XBRL facts, each as one filing reported it."""
 
-from typing import NamedTuple
+from sys import intern
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -23,7 +24,7 @@ class _Reported(msgspec.Struct, gc=False):
     val: int | float | None
     accn: str
     form: str | None = None
-    filed: str | None = None
+    filed: str = ""
     start: str = ""
 
 
@@ -40,22 +41,28 @@ class CompanyFacts:
 
     def __init__(self, content: bytes) -> None:
         self.by_concept: dict[str, list[Fact]] = {}  # each in filing order
+        self.derived: dict[str, Any] = {}  # worked out once, such as the statements
         for taxonomy in msgspec.json.decode(content, type=_Reply).facts.values():
             for name, concept in taxonomy.items():
                 self.by_concept.setdefault(name, []).extend(
-                    Fact(
-                        end_of_day(r.filed),
-                        r.filed,
-                        r.accn,
-                        r.form or "",
-                        r.start,
-                        r.end,
-                        unit,
-                        r.val,
-                    )
+                    _fact(report, unit)
                     for unit, reports in concept.units.items()
-                    for r in reports
-                    if r.filed and r.val is not None
+                    for report in reports
+                    if report.val is not None
                 )
         for facts in self.by_concept.values():
             facts.sort()
+
+
+def _fact(report: _Reported, unit: str) -> Fact:
+    """The same few dates and names recur in tens of thousands of facts, so they are shared."""
+    return Fact(
+        end_of_day(report.filed),
+        intern(report.filed),
+        intern(report.accn),
+        intern(report.form or ""),
+        intern(report.start),
+        intern(report.end),
+        unit,
+        report.val or 0,
+    )

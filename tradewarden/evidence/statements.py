@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from datetime import date
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tradewarden.evidence.facts import CompanyFacts, Fact
@@ -89,9 +88,15 @@ class Statement(NamedTuple):
     lines: dict[str, int | float]
 
 
-@lru_cache(maxsize=256)
 def statements(company: CompanyFacts, kind: Kind) -> list[Statement]:
     """One for each periodic report, in filing order. None depends on any other filing."""
+    if kind not in company.derived:
+        company.derived[kind] = _assemble(company, kind)
+    assembled: list[Statement] = company.derived[kind]
+    return assembled
+
+
+def _assemble(company: CompanyFacts, kind: Kind) -> list[Statement]:
     reported: dict[str, list[tuple[str, Fact]]] = defaultdict(list)
     for line, concepts in LINES[kind].items():
         for concept in concepts.split():
