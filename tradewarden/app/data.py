@@ -35,10 +35,11 @@ def open_source(
     symbols: Sequence[str] = (),
     *,
     clock: Clock | None = None,
+    offline_ok: bool = True,
 ) -> BarSource:
     """Bars for a backtest or, given its `clock`, for the daemon.
 
-    A backtest gets settled days, and works from the cache when the vendor cannot be reached.
+    A backtest gets settled days, and if `offline_ok` ends with the cache when the vendor is down.
     The daemon gets every bar that is complete by the clock, or else a `DataError`.
     """
     spec = source_spec(spec, settings)
@@ -59,6 +60,7 @@ def open_source(
         calendar,
         clock,
         live=live,
+        offline_ok=offline_ok and not live,
         progress=None if live else lambda text: print(text, file=sys.stderr),
     )
 

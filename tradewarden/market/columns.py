@@ -11,9 +11,9 @@ TEXTS = ("symbol", "time", "clock")
 # Compared as `plain_name` spells them. Where a file has two names of one field, the earlier wins.
 _NAMES = {
     "symbol": "symbol ticker sym instrument pair asset code",
-    "time": "datetime timestamp date tradedate tradingdate exdate exdividenddate opentime "
-    "starttime tsevent windowstart gmttime localtime day data datum fecha dtyyyymmdd time t ts "
-    "unix index",
+    "time": "exdate exdividenddate exeffdate datetime timestamp date tradedate tradingdate "
+    "opentime starttime tsevent windowstart gmttime localtime day data datum fecha "
+    "dtyyyymmdd time t ts unix index",
     "open": "open openprice opening openingprice o otwarcie eroffnung erster ouverture apertura",
     "high": "high highprice h max najwyzszy hoch haut plushaut maximo",
     "low": "low lowprice l min najnizszy tief bas plusbas minimo",

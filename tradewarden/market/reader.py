@@ -10,13 +10,17 @@ from tradewarden.core.clock import DAY, HOUR, NEW_YORK, format_interval
 from tradewarden.core.errors import InputError
 from tradewarden.market import adjustments
 from tradewarden.market.adjustments import Actions, date_of
-from tradewarden.market.calendar import Hours, Ints
+from tradewarden.market.calendar import Hours, Ints, day_number
 from tradewarden.market.columns import PRICES, TEXTS
 from tradewarden.market.numbers import with_numbers
-from tradewarden.market.series import VOLUME, BarSeries, DividendStatus, Floats, make_series
+from tradewarden.market.series import CLOSE, VOLUME, BarSeries, DividendStatus, Floats, make_series
 from tradewarden.market.stamps import Stamps, read_stamps
 from tradewarden.market.table import Table, read_table
 
+_DATED = (
+    r"(?i)^(\d|(mon|tue|wed|thu|fri|sat|sun|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d)"
+)
+_LABELS = r"(?i)^\W*((grand )?total|sum|average|date|time)"  # of a sum, or of a header repeated
 _SHORTEST_NIGHT = 20 * HOUR  # between daily rows, even those stamped at an early close
 _RANGE_SLACK = 0.01  # vendors take the open and close from auctions that the range may omit
 
@@ -28,12 +32,13 @@ def read_rows(path: Path, needs: tuple[str, ...] = PRICES) -> Table:
     if main not in frame or needs[0] not in frame:  # a file of adjusted prices only
         frame = frame.with_columns(pl.col(f"adj_{name}").alias(name) for name in PRICES)
         table = replace(table, frame=frame, titles=table.titles | {"onlyadjusted"})
-    if frame[main].null_count() or frame[main].dtype == pl.String:
-        cells = pl.exclude("line", *TEXTS).cast(pl.String)
-        dated = pl.col("time").cast(pl.String).str.contains(r"^\W*(\d|[A-Za-z]{3,9}\W+.*\d\W+\d)")
-        total = pl.col("time").cast(pl.String).str.contains(r"(?i)^\W*(total|sum|average)")
-        has_numbers = pl.any_horizontal(cells.str.contains(r"^\W*\d")) & ~total.fill_null(False)
-        table = replace(table, frame=frame.filter(dated | has_numbers))
+    ends_in_words = len(frame) and str(frame["time"][-1])[:1].isalpha()
+    if ends_in_words or frame[main].null_count() or frame[main].dtype == pl.String:
+        time, cell = (
+            pl.col(x).cast(pl.String).str.strip_chars().fill_null("") for x in ("time", main)
+        )
+        is_note = ~time.str.contains(_DATED) & ((cell == "") | time.str.contains(_LABELS))
+        table = replace(table, frame=frame.filter(~is_note))
     return with_numbers(table)
 
 
@@ -65,6 +70,13 @@ def to_series(
     values, splits, dividends, status = _actions(table, times, values, beside, daily)
     if status == "in_prices" and beside.get("dividend"):
         warnings.append(f"{symbol}'s prices already hold its dividends; their file was not used")
+    before = np.searchsorted(times, [day_number(day) * DAY for day in dividends]) - 1
+    for (day, amount), close in zip(dividends.items(), values[CLOSE, before], strict=True):
+        if amount >= close and day not in splits:
+            raise InputError(
+                f"{table.path}: the dividend of {amount:g} on {day} is not below the price, "
+                f"{close:g}; give it per share, in the same shares as the prices"
+            )
     series = make_series(
         symbol,
         hours,
@@ -109,11 +121,10 @@ def _priced_rows(table: Table, symbol: str) -> tuple[Table, list[str]]:
 def _is_daily(stamps: Stamps, wanted_seconds: int) -> bool:
     if not (stamps.written % DAY).any():
         return True
-    gaps = np.abs(np.diff(stamps.written))
-    if (gaps := gaps[gaps > 0]).size and np.median(gaps[:1000]) < _SHORTEST_NIGHT:
-        return False
-    gaps = np.diff(np.unique(stamps.written))
-    return bool(np.median(gaps) >= _SHORTEST_NIGHT) if gaps.size else wanted_seconds >= DAY
+    gaps = np.diff(np.sort(stamps.written, kind="stable"))
+    if not (gaps := gaps[gaps > 0]).size:
+        return wanted_seconds >= DAY
+    return bool((gaps < _SHORTEST_NIGHT).mean() < 0.25)
 
 
 def _in_order(table: Table, times: Ints) -> tuple[Table, Ints]:
@@ -131,7 +142,7 @@ def _in_order(table: Table, times: Ints) -> tuple[Table, Ints]:
         raise table.fault(
             row,
             f"{table.frame['time'][int(row)]} is also at line {table.frame['line'][int(row) - 1]} "
-            "with other values; keep one of the two",
+            "with other values; make the two rows one",
         )
     kept = np.delete(np.arange(len(times)), repeats)
     return replace(table, frame=table.frame[kept]), times[kept]
@@ -175,7 +186,7 @@ def _checked_values(table: Table) -> Floats:
     opens, highs, lows, closes, volumes = values
     prices, top, bottom = values[:VOLUME], highs * (1 + _RANGE_SLACK), lows * (1 - _RANGE_SLACK)
     for broken, cause in (
-        (~np.isfinite(prices).all(axis=0), "a price is missing"),
+        *((~np.isfinite(values[at]), f"the {name} is missing") for at, name in enumerate(PRICES)),
         ((prices <= 0).any(axis=0), "a price is not above zero"),
         (highs < lows, "the high is below the low"),
         ((opens > top) | (opens < bottom), "the open is outside the low and high"),
@@ -235,7 +246,9 @@ def _actions(
             )
             if more and not splits:
                 splits, raw = more, True
-            dividends = implied if dividends is None else dividends
+            # A close that equals the adjusted one across an ex-date is itself adjusted.
+            in_prices = bool(dividends) and np.array_equal(adjusted, frame["close"].to_numpy())
+            dividends = dividends or implied
     status: DividendStatus = (
         "in_prices" if in_prices else "missing" if dividends is None else "paid"
     )

@@ -134,7 +134,7 @@ def _minutes(daily: BarSeries, random: np.random.RandomState) -> BarSeries:
         edge: Floats = pick(opens, closes)
         return np.where(edge == pick.reduceat(edge, firsts)[day], extreme, edge)
 
-    traded = np.round(volume * progress) - np.round(volume * minute / counts[day])
+    traded = np.round(volume * progress) - np.round(volume * (minute / counts[day]))
     values = [opens, stretched(np.maximum, high), stretched(np.minimum, low), closes, traded]
     starts = daily.starts[day] + minute * MINUTE
     ends = np.minimum(starts + MINUTE, daily.ends[day])

@@ -13,8 +13,8 @@ from tradewarden.market.columns import PRICES, TEXTS, find_fields, plain_name
 
 MAX_FILE_BYTES = 2**30
 _HEAD_BYTES, _HEAD_LINES = 2**18, 60
-_SEPARATORS = ",;\t| "
-_BAR_ROW = re.compile(r"\d[\d./: TZ+-]{5,}(\|\d+:[\d:]+)?(\|[\d.,]+){4}")
+_SEPARATORS = ",;\t|"
+_ROW_TIME = r"\d[\d./: TZ+-]{5,}(\|\d+:[\d:]+(?=\|))?"  # of cells joined by |
 _MORE_NAMES = {"dividend": {"amount": "dividend", "value": "dividend"}, "split": {"ratio": "split"}}
 
 
@@ -119,18 +119,20 @@ def _find_layout(path: Path, lines: list[str], needs: Sequence[str]) -> _Layout:
     """The first line that is a header or, in a file without one, a bar."""
     nearest = _Layout([], {})
     for number, line in enumerate(lines):
-        for separator in _SEPARATORS:
+        for separator in _SEPARATORS + " " * (needs == PRICES):
             cells = _cells(line, separator)
             fields = find_fields(cells, _MORE_NAMES.get(needs[0], {}))
             layout = _Layout(cells, fields, separator, number + 1)
-            if len(cells) > 1 and not _missing(layout, needs):
+            dated = "time" in fields or needs == PRICES or cells[:1] == [""]
+            if dated and len(cells) > 1 and not _missing(layout, needs):
                 return _with_ticker_row(layout, lines)
             if len(fields) > max(1, len(nearest.fields)):
                 nearest = layout
-            if needs == PRICES and (bar := _BAR_ROW.match("|".join(cells))):
-                if nearest.fields or any(len(_cells(x, separator)) > 4 for x in lines[:number]):
-                    break  # there is a header, so the columns' order cannot be assumed
-                order = ["time", *["clock"] * bool(bar[1]), *PRICES, "volume"][: len(cells)]
+            if row := re.match(rf"{_ROW_TIME}(\|[$\d.,:]+){{{len(needs)}}}", "|".join(cells)):
+                order = ["time", *["clock"] * bool(row[1]), *needs, "volume"][: len(cells)]
+                titled = any(len(_cells(above, separator)) > len(needs) for above in lines[:number])
+                if titled or (needs != PRICES and len(cells) > 2):
+                    break  # the columns' order cannot be assumed
                 fields = {field: [at] for at, field in enumerate(order)}
                 return _Layout([""] * len(cells), fields, separator, number)
     if nearest.fields:

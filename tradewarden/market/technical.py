@@ -118,7 +118,7 @@ def _checked(name: str, spec: Spec, key: str, value: object) -> float:
         takes = ", ".join(spec.parameters) or "no parameters"
         raise InputError(f"{name} has no parameter {label!r}; it takes {takes}")
     kind = type(spec.parameters[key])
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not abs(number) <= MAX_LENGTH or kind(number) != number:
         wanted = "a whole number" if kind is int else "a number"
         raise InputError(f"{name}'s {key} must be {wanted} up to {MAX_LENGTH}, not {value!r:.40}")

@@ -61,9 +61,11 @@ class VendorSource:
         clock: Clock,
         *,
         live: bool,
+        offline_ok: bool,
         progress: Callable[[str], None] | None = None,
     ) -> None:
-        """When `live`, the newest bars count before they settle, and old ones never stand in."""
+        """When `live`, the newest bars count before they have settled."""
+        self._offline_ok = offline_ok
         self.name, self._vendor, self._cache = vendor.name, vendor, cache
         self._calendar, self._clock, self._live = calendar, clock, live
         self._progress = progress or (lambda text: None)
@@ -110,7 +112,7 @@ class VendorSource:
         except DataError as error:
             # A backtest with no last day may end where the cache does.
             ends = [self._held_until(symbol, seconds, max(since, first)) for symbol in symbols]
-            if self._live or until < latest or not all(ends):
+            if not self._offline_ok or until < latest or not all(ends):
                 raise
             until = min(until, *ends)
             warnings.append(f"{error}; using the prices cached up to {date_of(until)}")
