@@ -3,15 +3,26 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import Costs, to_decimal
 
 Mode = Literal["backtest", "paper", "live"]
 ReplayMode = Literal["auto", "only", "off"]
+BrokerName = Literal["alpaca", "paper"]
+
+
+def parse_day(text: str) -> date:
+    try:
+        day = datetime.fromisoformat(text.strip()).date()
+    except ValueError:
+        raise InputError(f"{text!r} is not a date; write it as 2024-03-15") from None
+    if not 1970 < day.year < 2060:
+        raise InputError(f"{day} is outside the calendar, which runs from 1971 to 2059")
+    return day
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +45,7 @@ class RunOptions:
     benchmark: str | None = None
     out: Path | None = None
     report: bool = True
-    broker: Literal["alpaca", "paper"] = "alpaca"
+    broker: BrokerName = "alpaca"
     once: bool = False
     repeat: int = 0  # a sweep's repeat number, which is part of the replay key
     prompts: Mapping[str, str] = field(default_factory=dict)  # system prompts, by agent
@@ -49,6 +60,9 @@ class RunOptions:
         ):
             if not 0 <= (value := getattr(self, name)) < top:
                 raise InputError(f"--{name.replace('_', '-')} cannot be {value}")
+        for name, kind in (("replay", ReplayMode), ("broker", BrokerName)):
+            if getattr(self, name) not in get_args(kind):
+                raise InputError(f"--{name} is one of {', '.join(get_args(kind))}")
         if self.start and self.end and self.start > self.end:
             raise InputError(f"--start {self.start} is after --end {self.end}")
 

@@ -77,6 +77,8 @@ class PositionAdjusted(Activity, frozen=True):
 class Step(Struct, frozen=True, gc=False):
     order_id: str
     request: OrderRequest
+    # "reduce" sends no more than is left of the position by then, and "close" all of it.
+    size: Literal["fixed", "reduce", "close"] = "fixed"
 
 
 class Plan(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -93,6 +95,7 @@ class Plan(Struct, frozen=True, omit_defaults=True, gc=False):
     run_id: str = ""
     agents: tuple[str, ...] = ()
     operator: bool = False
+    bar: int = 0
     not_before: int = 0
 
 
@@ -142,6 +145,13 @@ class EntriesBlocked(BaseEvent, frozen=True):
     reason: str
 
 
+class OthersMarked(BaseEvent, frozen=True):
+    """What was a person's own at the last agreement with the broker."""
+
+    holdings: dict[str, Decimal]  # by symbol
+    fills: dict[str, Decimal]  # the filled quantity of their recent orders, by id
+
+
 class FirstIterationDone(BaseEvent, frozen=True):
     pass
 
@@ -180,6 +190,7 @@ Event = (
     | BaselineSet
     | EquityMarked
     | EntriesBlocked
+    | OthersMarked
     | FirstIterationDone
     | BarDecided
     | VarsSaved

@@ -1,11 +1,13 @@
 """Orders: what was asked for, what the gate said, and the statuses that follow."""
 
-from decimal import Decimal
+from decimal import ROUND_HALF_EVEN, Decimal
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tradewarden.core.money import ZERO
+from tradewarden.core.account import Asset, split_quantity
+from tradewarden.core.money import ZERO, round_to
 
 Side = Literal["buy", "sell"]
 TimeInForce = Literal["day", "gtc", "ioc"]
@@ -45,6 +47,7 @@ TRANSITIONS: dict[Status, frozenset[Status]] = {
 }
 
 TAKE_PROFIT_SUFFIX, STOP_LOSS_SUFFIX = ".tp", ".sl"
+PRICE_FIELDS = ("limit_price", "stop_price", "take_profit_price", "stop_loss_price")
 
 
 def is_crypto(symbol: str) -> bool:
@@ -60,7 +63,8 @@ class OrderRequest(Struct, frozen=True, omit_defaults=True, gc=False):
     """What to trade.
 
     The desk turns `notional` into a `quantity` before the gate, so brokers read only the latter.
-    An OCO exit has its target in `limit_price` and its stop in `stop_loss_price`.
+    An OCO exit has its target in `limit_price` and its stop in `stop_loss_price`. On a leg,
+    `oco` says that it has a sibling, and that the fill of one cancels the other.
     """
 
     symbol: str
@@ -95,12 +99,32 @@ class OrderRequest(Struct, frozen=True, omit_defaults=True, gc=False):
         """The exits that travel with this order, each with the suffix of its id."""
         side = self.side if self.oco else opposite(self.side)
         shared = (self.symbol, side, self.quantity, self.time_in_force)
-        legs = []
-        if self.take_profit_price is not None:
-            legs.append((TAKE_PROFIT_SUFFIX, OrderRequest(*shared, self.take_profit_price)))
-        if self.stop_loss_price is not None:
-            legs.append((STOP_LOSS_SUFFIX, OrderRequest(*shared, None, self.stop_loss_price)))
+        paired, legs = self.order_class != "oto", []
+        if (target := self.take_profit_price) is not None:
+            legs.append((TAKE_PROFIT_SUFFIX, OrderRequest(*shared, target, oco=paired)))
+        if (stop := self.stop_loss_price) is not None:
+            legs.append((STOP_LOSS_SUFFIX, OrderRequest(*shared, stop_price=stop, oco=paired)))
         return legs
+
+    def crosses(self, other: "OrderRequest") -> bool:
+        """Whether a broker would refuse the two together as a wash trade."""
+        if self.symbol != other.symbol or self.side == other.side:
+            return False
+        if any(r.oco or r.trail_percent or r.order_class == "bracket" for r in (self, other)):
+            return False
+        buy, sell = (self, other) if self.side == "buy" else (other, self)
+        if buy.limit_price is None or sell.limit_price is None:
+            return True
+        return buy.limit_price >= sell.limit_price
+
+    def after_split(self, new: int, old: int) -> "OrderRequest":
+        """The same order in the new shares, its prices on the new ticks."""
+        prices = {
+            name: round_to(moved := price * old / new, Asset().tick(moved), ROUND_HALF_EVEN)
+            for name in PRICE_FIELDS
+            if (price := getattr(self, name)) is not None
+        }
+        return replace(self, quantity=split_quantity(self.quantity, new, old), **prices)
 
 
 class Violation(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -108,8 +132,8 @@ class Violation(Struct, frozen=True, omit_defaults=True, gc=False):
 
     code: str
     message: str
-    limit: Decimal | str | None = None
-    observed: Decimal | str | None = None
+    limit: float | str | None = None
+    observed: float | str | None = None
     max_quantity: Decimal | None = None
 
 
@@ -137,6 +161,8 @@ class Order(Struct, omit_defaults=True, gc=False):
     verdict: Verdict = Verdict()
     run_id: str = ""  # the agent run that proposed it
     agents: tuple[str, ...] = ()  # the agents whose limits bind it
+    bar: int = 0  # the bar whose wake proposed it; 0 from a hook or an operator
+    cash_only: bool = False  # the policy allows no borrowing to fill it
     not_before: int = 0  # no fill may use a price from before this
     deadline: int = 0  # from this instant on it may not be approved, or sent again
     parent_id: str = ""  # set on a protective leg

@@ -58,10 +58,10 @@ class BarSeries:
     def total_return(self) -> Floats:
         """At each close, the worth of one original share with its dividends reinvested."""
         closes, growth = self.values[CLOSE], np.ones(len(self.starts))
-        for dividend in self.dividends:
-            at = np.searchsorted(self.starts, dividend.time)
-            if 0 < at < len(closes):
-                growth[at] += float(dividend.amount) / closes[at]
+        at = self.starts.searchsorted([dividend.time for dividend in self.dividends])
+        amounts = np.array([float(dividend.amount) for dividend in self.dividends])
+        within = (at > 0) & (at < len(closes))
+        np.add.at(growth, at[within], amounts[within] / closes[at[within]])
         worth: Floats = closes * self.split_factors() * np.cumprod(growth)
         return worth
 

@@ -9,13 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tradewarden.market.calendar import Hours, Ints
-from tradewarden.market.series import CLOSE, HIGH, LOW, OPEN, VOLUME, BarSeries, Floats
+from tradewarden.market.series import (
+    CLOSE,
+    HIGH,
+    LOW,
+    OPEN,
+    VOLUME,
+    BarSeries,
+    Dividend,
+    Floats,
+    Split,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("open", "high", "low", "close", "volume")
-_NEVER = 2**62
+NEVER = 2**62
 VOLUME_WINDOW = 20
 
 
@@ -64,6 +74,7 @@ class Tape:
 
     __slots__ = (
         "_factors",
+        "actions",
         "closes",
         "count",
         "derived",
@@ -79,11 +90,13 @@ class Tape:
     def __init__(self, series: BarSeries, hours: Hours) -> None:
         self.series, self.hours = series, hours
         # Memory views give plain numbers by index, far quicker than arrays do.
-        self.starts: Any = np.append(series.starts, _NEVER).data
-        self.ends: Any = np.append(series.ends, (_NEVER, _NEVER)).data
+        self.starts: Any = np.append(series.starts, NEVER).data
+        self.ends: Any = np.append(series.ends, (NEVER, NEVER)).data
         self.opens: Any = series.values[OPEN].data
         self.closes: Any = series.values[CLOSE].data
         self._factors = series.split_factors() if series.splits else None
+        actions: list[Split | Dividend] = [*series.splits, *series.dividends]
+        self.actions = sorted(actions, key=lambda action: action.time)  # a day's split is first
         self.derived: dict[Hashable, Any] = {}  # values computed once for the whole series
         self.time, self.count, self.factor = -1, 0, 1.0
 

@@ -1,5 +1,6 @@
 """The as-of view: every read of prices goes through it, and it shows only the past."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
@@ -9,7 +10,7 @@ from tradewarden.core.clock import DAY, Clock
 from tradewarden.core.errors import InputError
 from tradewarden.market.calendar import Calendar
 from tradewarden.market.series import BarSeries, Dividend, Split, resample
-from tradewarden.market.tape import Bars, Tape
+from tradewarden.market.tape import NEVER, Bars, Tape
 
 Loader = Callable[[list[str], int], Mapping[str, BarSeries]]
 
@@ -45,16 +46,24 @@ class MarketView:
         """`load_daily` supplies daily bars where intraday ones hold only a part of the volume."""
         self.clock, self.calendar, self.bar_seconds = clock, calendar, bar_seconds
         self._load, self._load_daily, self._feed = load, load_daily, feed
+        self.symbols: tuple[str, ...] = ()  # the run's own, as last loaded
         self.version = 0  # grows whenever bars are loaded anew
         self.tapes: dict[str, Tape] = {}  # at the strategy's bar length; read through `tape`
         self._source_tapes: dict[str, Tape] = {}
         self._other_tapes: dict[tuple[str, int], Tape] = {}
 
+    def set_bar_seconds(self, seconds: int) -> None:
+        if seconds != self.bar_seconds:
+            self.bar_seconds = seconds
+            self._replace({})
+
     def reload(self, symbols: Iterable[str], bar_seconds: int | None = None) -> None:
         """Load `symbols` afresh. Any other symbol is loaded when it is next read."""
-        seconds = min(bar_seconds or self.bar_seconds, DAY)
-        loaded = self._load(list(symbols), seconds)
-        self.bar_seconds = seconds
+        self.set_bar_seconds(min(bar_seconds or self.bar_seconds, DAY))
+        self.symbols = tuple(symbols)
+        self._replace(self._load(list(self.symbols), self.bar_seconds))
+
+    def _replace(self, loaded: Mapping[str, BarSeries]) -> None:
         self._source_tapes = {name: self._tape_of(series) for name, series in loaded.items()}
         self._other_tapes.clear()
         self.tapes.clear()
@@ -70,6 +79,8 @@ class MarketView:
         """At the source's own bar length, moved to now."""
         tape = self._source_tapes.get(symbol)
         if tape is None:
+            if symbol != (name := symbol.strip().upper()):
+                return self.source_tape(name)
             series = self._load([symbol], self.bar_seconds)[symbol]
             tape = self._source_tapes[symbol] = self._tape_of(series)
         if tape.time != (now := self.clock.now):
@@ -130,15 +141,23 @@ class MarketView:
     def actions(self, symbol: str, after: int) -> list[Split | Dividend]:
         """Splits and dividends later than `after` and up to now; a day's split comes first."""
         tape = self.source_tape(symbol)
-        actions: list[Split | Dividend] = [*tape.series.splits, *tape.series.dividends]
-        return sorted((a for a in actions if after < a.time <= tape.time), key=lambda a: a.time)
+        return [action for action in tape.actions if after < action.time <= tape.time]
 
     def has_ended(self, symbol: str) -> bool:
         """Whether a session has opened since the symbol's very last bar."""
+        return self._end_of(self.source_tape(symbol)) <= self.clock.now
+
+    def quiet_until(self, symbol: str, after: int) -> int:
+        """When `actions` or `has_ended` next have news. It spares a broker asking on every bar."""
         tape = self.source_tape(symbol)
-        if self._feed is not None or not 0 < tape.count == len(tape.series.starts):
-            return False
-        return tape.hours.latest(tape.time) > tape.hours.latest(tape.starts[tape.count - 1])
+        following = bisect_right(tape.actions, after, key=lambda action: action.time)
+        action = tape.actions[following].time if following < len(tape.actions) else NEVER
+        return min(action, self._end_of(tape))
+
+    def _end_of(self, tape: Tape) -> int:
+        if self._feed is not None or len(tape.starts) < 2:
+            return NEVER
+        return tape.hours.bounds(tape.hours.latest(tape.starts[-2]) + 1)[0]
 
     def _fresh_quote(self, feed: QuoteFeed, symbol: str) -> Quote | None:
         latest = feed.latest(symbol)
@@ -159,9 +178,9 @@ class MarketView:
             return source
         if seconds > DAY:
             raise InputError("bars are at most one day long")
+        series, symbol = source.series, source.series.symbol
         if seconds == DAY and self._load_daily is not None:
             return self._tape_of(self._load_daily([symbol], DAY)[symbol])
-        series = source.series
         if seconds % series.seconds:
             series = self._load([symbol], seconds)[symbol]
         return self._tape_of(resample(series, seconds, source.hours))

@@ -1,0 +1,106 @@
+"""The cycle: settle, reconcile, update the breakers, call the strategy. One for every mode."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Literal, Protocol
+
+from tradewarden.core.authority import CALLER, STRATEGY_HOOK, STRATEGY_WAKE, acting_as
+from tradewarden.core.clock import HOUR, MINUTE
+from tradewarden.core.events import EquityMarked, FirstIterationDone, VarsSaved
+from tradewarden.market.calendar import Hours
+from tradewarden.trading.desk import Desk
+
+Hook = Literal[
+    "before_market_opens", "before_market_closes", "after_market_closes", "on_strategy_end"
+]
+
+
+class Player(Protocol):
+    """The strategy, as the cycle sees it."""
+
+    iterate: Callable[[], object]
+    notices: deque[Any]  # fills, cancels and denials that it has yet to hear of
+
+    def hook(self, name: Hook) -> Callable[[], object] | None:
+        """None for a hook that the user did not write."""
+
+    def deliver(self) -> None: ...
+
+    def encode_vars(self) -> str: ...
+
+
+def hook_times(hours: Hours, session: int) -> tuple[int, int]:
+    """When `before_market_opens` and `before_market_closes` run."""
+    opened, close = hours.bounds(session)
+    return max(opened - HOUR, hours.bounds(session - 1)[1]), close - 5 * MINUTE
+
+
+class Cycle:
+    """Call it from one thread. The strategy's exceptions, and the broker's, pass through."""
+
+    def __init__(
+        self, desk: Desk, player: Player, reconcile: Callable[[], object] | None = None
+    ) -> None:
+        self._desk, self._player, self._reconcile = desk, player, reconcile
+        self._book, self._survey, self._notices = desk.book, desk.survey, player.notices
+        self._watches_losses = desk.policy.watches_losses or bool(desk.book.tripped)
+        self._durable = desk.ledger.journal.durable
+        if self._durable:
+            desk.before_order = self._save_vars
+
+    def tend(self) -> None:
+        """All but the strategy. Unlike the rest, this may be called from any thread."""
+        self._desk.settle()
+        if self._reconcile is not None:
+            self._reconcile()
+        if self._watches_losses:
+            self._desk.controls.update_breakers()
+
+    def wake(self, bar: int, bar_end: int) -> None:
+        survey = self._survey
+        survey.bar = bar
+        survey.bar_end = bar_end
+        self.tend()
+        if self._notices:
+            self._player.deliver()
+        token = CALLER.set(STRATEGY_WAKE)
+        try:
+            self._player.iterate()
+        finally:
+            CALLER.reset(token)
+            if self._durable or not self._book.started:
+                self._save_vars()
+        if not self._book.started:
+            self._desk.record(FirstIterationDone(self._desk.clock.now))
+        if self._notices:
+            self.deliver()
+
+    def hook(self, name: Hook) -> None:
+        if (hook := self._player.hook(name)) is not None:
+            self.tend()
+            self._player.deliver()
+            with acting_as(STRATEGY_HOOK):
+                hook()
+            self.deliver()
+
+    def deliver(self) -> None:
+        """Tell the strategy of fills, cancels and denials."""
+        self._player.deliver()
+        if self._durable:
+            self._save_vars()
+
+    def close_day(self) -> None:
+        desk = self._desk
+        self.tend()
+        account, now = desk.account(), desk.clock.now
+        desk.record(EquityMarked(now, account.cash, account.equity, account.gross))
+        if self._durable:
+            with desk.lock:
+                self._book.prune(now)
+        if self._notices:
+            self.deliver()
+        self.hook("after_market_closes")
+
+    def _save_vars(self) -> None:
+        if (encoded := self._player.encode_vars()) != self._book.saved_vars:
+            self._desk.record(VarsSaved(self._desk.clock.now, encoded))

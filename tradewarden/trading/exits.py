@@ -1,0 +1,93 @@
+"""Which of our orders stand in the way of an exit, and how to protect what it leaves."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from tradewarden.core.money import ZERO
+from tradewarden.core.orders import Order, OrderRequest
+from tradewarden.risk.snapshot import direction
+from tradewarden.trading.book import Book
+from tradewarden.trading.survey import Survey
+
+
+def in_flight(order: Order) -> bool:
+    """A market order that has been sent: it needs time, not a cancel."""
+    return order.request.type == "market" and order.status != "pending_approval"
+
+
+def in_the_way(request: OrderRequest, book: Book, survey: Survey, own_id: str = "") -> list[Order]:
+    """What must be cancelled before `request` can go, if it is an exit that trades at once."""
+    free = -book.owned(request.symbol) * direction(request.side)
+    if not (request.quantity.is_finite() and ZERO < request.quantity <= free):
+        return []
+    if not _immediate(request, survey):
+        return []
+    counted = [
+        (o, size)
+        for o, size in survey.counted([own_id] if own_id else ())
+        if o.request.symbol == request.symbol
+    ]
+    # An entry that is filled in part would later raise legs for shares that are gone.
+    blockers = [
+        order
+        for order, _ in counted
+        if order.request.side != request.side
+        and (request.crosses(order.request) or (order.filled_quantity and order.request.legs()))
+    ]
+    claims = [(order, size) for order, size in counted if order.request.side == request.side]
+    free -= sum((size for _, size in claims), ZERO)
+    for order, size in reversed(claims):
+        if free < request.quantity and size and not in_flight(order):
+            blockers.append(order)
+            free += size
+    return with_family(blockers, book)
+
+
+def with_family(orders: Iterable[Order], book: Book) -> list[Order]:
+    """`orders` with the entries and legs that a broker cancels together with them."""
+    roots = {order.parent_id or order.id for order in orders}
+    return [order for order in book.working.values() if (order.parent_id or order.id) in roots]
+
+
+def protections(cancelled: list[Order], book: Book) -> list[OrderRequest]:
+    """The resting exits among `cancelled`, as orders that can be placed afresh."""
+    families: dict[str, list[Order]] = {}
+    for order in cancelled:
+        parent = book.orders.get(order.parent_id)
+        guards = parent is not None or _closes(order, book)
+        if guards and order.request.type != "market" and order.status != "pending_approval":
+            families.setdefault(order.parent_id or order.id, []).append(order)
+    return [as_one_order(family) for family in families.values()]
+
+
+def as_one_order(family: list[Order]) -> OrderRequest:
+    """A lone exit as it is, or a target and its stop as one OCO order."""
+    first = family[0].request
+    size: Decimal = first.quantity - sum((order.filled_quantity for order in family), ZERO)
+    if first.stop_loss_price is None and len(family) == 1:
+        return replace(first, quantity=size, oco=False, notional=None)
+    return replace(
+        first,
+        quantity=size,
+        stop_loss_price=family[-1].request.stop_price or first.stop_loss_price,
+        notional=None,
+    )
+
+
+def is_entry(order: Order, book: Book) -> bool:
+    return not order.parent_id and not _closes(order, book)
+
+
+def _closes(order: Order, book: Book) -> bool:
+    return book.owned(order.request.symbol) * direction(order.request.side) < ZERO
+
+
+def _immediate(request: OrderRequest, survey: Survey) -> bool:
+    if request.type != "limit" or request.oco:
+        return request.type == "market"
+    limit, last = request.limit_price, survey.price(request.symbol)
+    if limit is None or last is None or not limit.is_finite():
+        return False
+    return (limit - last) * direction(request.side) >= ZERO

@@ -1,0 +1,227 @@
+"""Gathers what the gate needs. Whatever cannot be read is left as None, which denies."""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+
+from tradewarden.brokers.protocol import Broker
+from tradewarden.core.account import Account, Asset, Holdings
+from tradewarden.core.authority import Caller
+from tradewarden.core.clock import DAY, MINUTE
+from tradewarden.core.errors import BrokerError, DataError, InputError
+from tradewarden.core.money import ZERO, Costs, to_decimal
+from tradewarden.core.orders import Order, OrderReport, OrderRequest
+from tradewarden.market.calendar import Hours
+from tradewarden.market.view import MarketView
+from tradewarden.risk.policy import Policy
+from tradewarden.risk.snapshot import Rate, Snapshot, Working
+from tradewarden.trading.book import Book
+
+log = logging.getLogger(__name__)
+
+UNREADABLE = (BrokerError, DataError, InputError)
+
+
+class Survey:
+    def __init__(
+        self, book: Book, broker: Broker, view: MarketView, costs: Costs, *, volume_optional: bool
+    ) -> None:
+        self._book, self._broker, self._view, self._clock = book, broker, view, view.clock
+        self.costs, self._volume_optional = costs, volume_optional
+        self.policy = Policy(symbols=frozenset())  # nothing may be bought until the desk opens
+        self.hours: Hours = view.calendar.stocks
+        self.bar = self.bar_end = 0  # those of the latest wake
+        self.foreign_orders: Sequence[OrderReport] = ()
+
+    def current_bar(self) -> int:
+        """What ids and duplicates are counted in: the wake's bar, or outside it the minute."""
+        now = self._clock.now
+        return self.bar if now < self.bar_end else now - now % MINUTE
+
+    def deadline(self, caller: Caller) -> int:
+        """Until when what `caller` starts now may still be sent."""
+        if caller.in_wake and not caller.delay_secs:
+            return self.bar_end
+        # It cannot fill before the next open, so it has until the bar after that is over.
+        start = self._clock.now + caller.delay_secs
+        opened, close = self.hours.bounds(session := self.hours.upcoming(start))
+        length = min(self._view.bar_seconds, DAY)
+        start = opened if start <= opened else start + (opened - start) % length
+        if start >= close:
+            start, close = self.hours.bounds(session + 1)
+        return min(start + length, close)
+
+    def account(self) -> Account | None:
+        try:
+            return self._broker.account()
+        except UNREADABLE as error:
+            log.warning("the account could not be read: %s", error)
+            return None
+
+    def asset(self, symbol: str) -> Asset | None:
+        try:
+            return self._broker.asset(symbol)
+        except UNREADABLE as error:
+            log.warning("asset %s could not be read: %s", symbol, error)
+            return None
+
+    def price(self, symbol: str) -> Decimal | None:
+        return self._quote(symbol)[0]
+
+    def counted(self, ignoring: Collection[str] = ()) -> list[tuple[Order, Decimal]]:
+        """Our orders that may fill, with how much. Legs count once their entry is over."""
+        working, counted = self._book.working, []
+        pairs: dict[str, int] = {}
+        for order in working.values():
+            if order.id in ignoring or order.parent_id in ignoring:
+                continue
+            parent = working.get(order.parent_id) if order.parent_id else None
+            if parent is not None and not parent.request.oco:
+                continue
+            quantity = order.remaining
+            if order.request.oco:
+                first = pairs.setdefault(order.parent_id or order.id, len(counted))
+                if first < len(counted):
+                    counted[first] = counted[first][0], counted[first][1] - order.filled_quantity
+                    quantity = ZERO
+            counted.append((order, quantity))
+        return counted
+
+    def working(
+        self, ignoring: Collection[str] = (), symbol: str | None = None
+    ) -> tuple[Working, ...]:
+        """Everyone's working orders with their last prices; for one `symbol`, without prices."""
+        if not self._book.working and not self.foreign_orders:
+            return ()
+        found = [
+            (order.id, order.request, quantity, True) for order, quantity in self.counted(ignoring)
+        ]
+        for report in self.foreign_orders:
+            if report.request is not None and report.status != "held":
+                found.append(
+                    (
+                        report.id,
+                        report.request,
+                        report.request.quantity - report.filled_quantity,
+                        False,
+                    )
+                )
+        prices = {} if symbol else {name: self.price(name) for name in {f[1].symbol for f in found}}
+        return tuple(
+            Working(
+                key,
+                request,
+                quantity,
+                prices.get(request.symbol)
+                or (None if ours else request.limit_price or request.stop_price),
+                ours,
+            )
+            for key, request, quantity, ours in found
+            if symbol in (None, request.symbol)
+        )
+
+    def within_reach(self, symbol: str, owned: Decimal, held: Decimal) -> Decimal:
+        """Our position, less an unexplained shortfall: that must not come out of a person's shares."""
+        book = self._book
+        if symbol not in book.blocked or book.others is None:
+            return owned
+        left = held - book.others.holdings.get(symbol, ZERO)
+        return max(min(owned, left), ZERO) if owned > ZERO else min(max(owned, left), ZERO)
+
+    def snapshot(
+        self,
+        request: OrderRequest,
+        caller: Caller,
+        account: Account | None,
+        *,
+        ignoring: Collection[str] = (),
+        positions: Holdings | None = None,
+        counts_rate: bool = True,
+        counts_duplicates: bool = True,
+    ) -> Snapshot:
+        """`positions` stands in for ours when a plan is checked ahead of its fills."""
+        book, symbol, now = self._book, request.symbol, self._clock.now
+        policy = self.policy.for_agents(caller.agents) if caller.agents else self.policy
+        ours = (book.positions if positions is None else positions).get(symbol)
+        held = account.positions.get(symbol) if account is not None else None
+        closing = ours is not None and (ours.quantity > ZERO) == (request.side == "sell")
+        # No vendor is asked about a symbol that may not be traded anyway.
+        known = ours is not None or policy.symbols is None or symbol in policy.symbols
+        price, age = self._quote(symbol) if known else (None, 0)
+        is_open = self._view.calendar.for_symbol(symbol).is_open(now)
+        return Snapshot(
+            now,
+            caller,
+            policy,
+            self.costs,
+            account,
+            self.asset(symbol) if known else Asset(),
+            price,
+            age,
+            self.within_reach(symbol, ours.quantity, held.quantity if held else ZERO)
+            if ours
+            else ZERO,
+            held.quantity if held else ZERO,
+            self.working(ignoring),
+            self._volume(symbol) if price is not None and not closing else None,
+            self._volume_optional or closing,
+            is_open,
+            self._broker_open(symbol) if is_open else False,
+            caller.deadline or (self.bar_end if caller.in_wake else 0),
+            book.halt,
+            book.tripped,
+            book.day_start_equity,
+            book.peak_equity,
+            (book.blocked.get(symbol) or book.blocked.get("*", "")) if book.blocked else "",
+            self._rates(caller, now) if counts_rate and not closing else (),
+            self._sent_this_bar(symbol, ignoring) if counts_duplicates else (),
+        )
+
+    def _quote(self, symbol: str) -> tuple[Decimal | None, int]:
+        try:
+            quote = self._view.quote(symbol)
+        except UNREADABLE as error:
+            log.warning("no price for %s: %s", symbol, error)
+            return None, 0
+        if quote is None or not 0 < quote.price < 1e15:
+            return None, 0
+        return to_decimal(quote.price), quote.age_secs
+
+    def _volume(self, symbol: str) -> Decimal | None:
+        try:
+            volume = self._view.average_daily_volume(symbol)
+        except UNREADABLE:
+            return None
+        return None if volume is None else to_decimal(volume)
+
+    def _broker_open(self, symbol: str) -> bool | None:
+        try:
+            return self._broker.is_open(symbol)
+        except UNREADABLE:
+            return None
+
+    def _rates(self, caller: Caller, now: int) -> tuple[Rate, ...]:
+        opened = self.hours.bounds(self.hours.latest(now))[0]
+        rates = []
+        for agent in ("", *caller.agents):
+            times = self._book.sent_times.get(agent, ())
+            sent = len(times)
+            rates.append(
+                Rate(
+                    agent,
+                    sent - bisect_left(times, now - MINUTE + 1),
+                    sent - bisect_left(times, opened),
+                )
+            )
+        return tuple(rates)
+
+    def _sent_this_bar(self, symbol: str, ignoring: Collection[str]) -> tuple[OrderRequest, ...]:
+        bar, sent = self.current_bar(), []
+        for order_id in reversed(self._book.sent_ids.get(symbol, ())):
+            order = self._book.orders[order_id]
+            if order.time < bar:
+                break
+            if order_id not in ignoring and (order.filled_quantity or not order.is_final):
+                sent.append(order.request)
+        return tuple(sent)
