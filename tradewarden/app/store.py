@@ -25,5 +25,10 @@ def may_exist(settings: "Settings", space: str) -> bool:
     return settings.redis_url is not None or _sqlite_path(settings, space).exists()
 
 
+def agents_folder(settings: "Settings", space: str) -> Path:
+    """Where a deployment's agents leave their traces."""
+    return settings.home / "agents" / space
+
+
 def _sqlite_path(settings: "Settings", space: str) -> Path:
     return settings.home / "state" / f"{space}.sqlite"
