@@ -3,8 +3,7 @@ import json
 import pytest
 
 from tests.support.alpaca_data import AlpacaDataServer
-from tradewarden.app import data, data_checks
-from tradewarden.cli.main import invoke
+from tradewarden.app import data
 from tradewarden.core.clock import DAY, SimulatedClock, to_instant
 from tradewarden.market.sample import SampleSource
 
@@ -12,16 +11,9 @@ BARS = "date,open,high,low,close\n2024-03-08,10,12,9,11\n2024-03-13,11,13,10,12.
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, calendar):
+def run(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TRADEWARDEN_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(data_checks, "load_calendar", lambda folder: calendar)
-
-    def run(line):
-        code = invoke(["data", *line.split()])
-        return code, *capsys.readouterr()
-
-    return run
+    return lambda line: cli("data", *line.split())
 
 
 def test_check_gives_the_first_and_last_bar_and_what_is_lacking(run, tmp_path):

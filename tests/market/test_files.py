@@ -340,7 +340,7 @@ assert talib.SMA(pandas.Series([1.0, 3.0]), 2).iloc[-1] == 2
 REAL = [
     "alpaca_df_AAPL_5min AAPL 2026-07-01T10:30 293.06 2026-07-01T15:55 294.25 missing",
     "alphavantage_daily_IBM X 2023-07-21T09:30 138.21 2023-12-11T09:30 163.51 missing",
-    "binance_ADABTC-1m-2021-11-27 A/B 2021-11-27T00:00Z 2.853e-5 2021-11-27T00:09Z 2.865e-5 missing",
+    "binance_ADABTC-1m-2021-11-27 A/B 2021-11-27T00:00Z 2853e-8 2021-11-27T00:09Z 2865e-8 missing",
     "investing_SPY X 2014-04-14T09:30 182.93 2021-06-14T09:30 423.18 missing",
     "metatrader_EURUSD_Daily X 2025-01-02T09:30 1.03504 2025-12-04T09:30 1.16437 missing",
     "nasdaq_AAPL X 2010-03-01T09:30 29.3928 2020-02-28T09:30 273.36 missing",

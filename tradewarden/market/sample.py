@@ -81,7 +81,7 @@ def _daily(symbol: str, hours: Hours, random: np.random.RandomState) -> BarSerie
     gaps = 0.4 * sigma * random.standard_normal(count)
     moves = sigma * (trend + 0.85 * random.standard_normal(count))
     moves += profile.drift / year - (gaps + moves).mean()
-    ex_days = np.arange(_QUARTER - 10, count, _QUARTER) if profile.dividend_yield else []
+    ex_days = np.arange(_QUARTER - 10, count if profile.dividend_yield else 0, _QUARTER)
     gaps[ex_days] -= profile.dividend_yield / 4
 
     closes = profile.price * np.exp(np.cumsum(gaps + moves))

@@ -119,13 +119,14 @@ class YahooData:
         yfinance.set_tz_cache_location(str(self._folder))
         yfinance.config.debug.hide_exceptions = False  # or a failure looks like an empty market
         logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # failures are raised here
-        if (base := self._url) is None:
+        if self._url is None:
             return None
+        base = self._url.rstrip("/")
 
         class Redirected(requests.Session):
             def request(self, method: Any, url: Any, *args: Any, **kwargs: Any) -> Any:
                 path = re.sub(r"^https?://[^/]+", "", url)
-                return super().request(method, base.rstrip("/") + path, *args, **kwargs)
+                return super().request(method, base + path, *args, **kwargs)
 
         return Redirected()
 
