@@ -39,7 +39,7 @@ class Activities:
         """Recent activities under stable ids. The last days' are given again each time."""
         started = self._clock.now
         rows = [row for row in self._rows() if row.status != "canceled"]
-        found = [*_splits(rows, started, account), *_cash(rows, started)]
+        found: list[AccountActivity] = [*_splits(rows, started, account), *_cash(rows, started)]
         self._after = max(self._after, started - _OVERLAP_SECS)
         return found
 

@@ -6,6 +6,7 @@ from datetime import date
 from tradewarden.brokers.alpaca.account import AccountReader, MarketClock
 from tradewarden.brokers.alpaca.activities import Activities
 from tradewarden.brokers.alpaca.families import Families
+from tradewarden.brokers.alpaca.fees import fee_for
 from tradewarden.brokers.alpaca.orders import Family, order_body
 from tradewarden.brokers.alpaca.stream import TradeUpdates
 from tradewarden.brokers.alpaca.wire import Reader, WireOrder, parse, unavailable
@@ -133,7 +134,7 @@ class AlpacaBroker:
         self._accounts.changed()
         if family := self._families.fetch(order_id):
             self._may_have_arrived.pop(order_id, None)
-            return family.reports()
+            return family.reports(with_requests=True)
         self._may_have_arrived.setdefault(order_id, True)
         return ()
 
@@ -148,12 +149,13 @@ class AlpacaBroker:
         news = [report for report in reports if _differs(before[report.id], report)]
         if deep or news:
             self._accounts.changed()
-        updates: list[Update] = [*reports]
+        fees = (fee_for(before[report.id], report) for report in news)
+        updates: list[Update] = [*reports, *filter(None, fees)]
         # A split must be booked before any fill of the order that it replaced.
         if deep or any(_was_replaced(before[report.id], report) for report in news):
             updates = [*self._activities.read(self.account), *updates]
         self._events_read, self._quiet_until = events, self._clock.now + _QUIET_SECS
-        return sorted(updates, key=lambda update: update.time)
+        return sorted(updates, key=lambda u: (not _ended_unsplit(before, u), u.time))
 
     def _is_quiet(self, working: Collection[Order]) -> bool:
         if not (self._stream and self._stream.connected) or self._events != self._events_read:
@@ -163,7 +165,10 @@ class AlpacaBroker:
     def _read(self, root_ids: set[str]) -> list[Family]:
         listed = self._families.working() if len(root_ids) > 1 else {}
         found = (listed.get(id) or self._families.fetch(id) for id in sorted(root_ids))
-        return [family for family in found if family]
+        families = [family for family in found if family]
+        for family in families:
+            self._may_have_arrived.pop(family.id, None)
+        return families
 
     def list_orders(self, since: int | None = None) -> Sequence[OrderReport]:
         self._accounts.changed()
@@ -199,3 +204,10 @@ def _differs(order: Order, report: OrderReport) -> bool:
 
 def _was_replaced(order: Order, report: OrderReport) -> bool:
     return bool(order.broker_id) and order.broker_id != report.broker_id
+
+
+def _ended_unsplit(before: dict[str, Order], update: Update) -> bool:
+    """An order that a reverse split cancels is reported in the old shares, so it goes first."""
+    if not isinstance(update, OrderReport) or update.status != "canceled":
+        return False
+    return bool(update.filled_quantity) and not _was_replaced(before[update.id], update)

@@ -93,7 +93,11 @@ class Family:
             report = _report(order_id, chain, held=legs_wait and not is_root)
             if with_requests:
                 request = _request(chain)
-                report = replace(report, request=self._with_exits(request) if is_root else request)
+                if is_root:
+                    request = self._with_exits(request)
+                else:
+                    request = replace(request, oco=entry.order_class != "oto")
+                report = replace(report, request=request)
             reports.append(report)
         return reports
 

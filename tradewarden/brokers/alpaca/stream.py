@@ -52,9 +52,10 @@ class TradeUpdates:
         from alpaca.trading.stream import TradingStream  # loads pandas, so it waits until here
 
         url, key, secret = self._address
-        self._client = client = TradingStream(
+        client: Any = TradingStream(
             key, secret, raw_data=True, url_override=url, websocket_params=_PING
         )
+        self._client = client
         client.subscribe_trade_updates(self._receive)
         client._dispatch = self._receive  # to hear "listening" as well as the events
         try:
