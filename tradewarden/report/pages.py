@@ -85,8 +85,8 @@ def page(title: str, *, facts: Sequence[str] = (), body: Iterable[Markup], kind:
     return template.render(title=title, facts=facts, body=body, kind=kind)
 
 
-def card(title: str, *content: Markup | str, note: str = "") -> Markup:
-    return part("card", title=title, content=Markup().join(content), note=note)
+def card(title: str, *content: Markup | str, note: str = "", id: str = "") -> Markup:
+    return part("card", title=title, content=Markup().join(content), note=note, id=id)
 
 
 def side_by_side(*cards: Markup) -> Markup:

@@ -2,17 +2,18 @@
 // The theme switch, and reading and zooming charts. Handlers sit on the document, so charts
 // that arrive later need no setting up.
 
-document.getElementById("theme").addEventListener("click", () => {
-  const root = document.documentElement;
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
-  sessionStorage.theme = root.dataset.theme;
-});
+const theme = document.documentElement.dataset;
+let remembered = {};
 try {
-  if (sessionStorage.theme) document.documentElement.dataset.theme = sessionStorage.theme;
+  remembered = localStorage;
 } catch {
-  // A sandboxed viewer has no storage; the system's theme applies.
+  // A sandboxed page has no storage, so its theme lasts until it is closed.
 }
+if (remembered.theme) theme.theme = remembered.theme;
+document.getElementById("theme").addEventListener("click", () => {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  remembered.theme = theme.theme = (theme.theme ?? system) === "dark" ? "light" : "dark";
+});
 
 class Chart {
   static all = new WeakMap();

@@ -1,0 +1,143 @@
+"""What happened, read from journal events and agent records: orders, decisions and equity."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tradewarden.agents.records import RunSummary
+from tradewarden.core import events
+from tradewarden.core.orders import Order, Status
+from tradewarden.report.wording import Happening, happening
+from tradewarden.trading.book import Book
+
+# Warnings that some strategies earn on every run, and so single out no decision.
+_EVERYDAY = frozenset({"no_tool_calls", "unknown_price"})
+
+
+@dataclass(slots=True)
+class OrderStory:
+    """An order as it was proposed, and what became of it."""
+
+    order: Order
+    latest: Order  # the book's copy, which later events change
+    sequel: list[events.OrderUpdated | events.Fill] = field(default_factory=list)
+
+    @property
+    def status(self) -> Status:
+        return self.latest.status
+
+    @property
+    def fills(self) -> list[events.Fill]:
+        return [event for event in self.sequel if isinstance(event, events.Fill)]
+
+
+@dataclass(slots=True)
+class Decision:
+    """One wake, or one moment between wakes: who was asked, and what was ordered."""
+
+    time: int
+    orders: list[OrderStory] = field(default_factory=list)
+    runs: list[RunSummary] = field(default_factory=list)
+    happenings: list[Happening] = field(default_factory=list)
+
+    @property
+    def denied(self) -> bool:
+        return any(story.status in ("denied", "rejected") for story in self.orders)
+
+    @property
+    def failed(self) -> bool:
+        return any(run.error for run in self.runs)
+
+    @property
+    def warned(self) -> bool:
+        return any(w.code not in _EVERYDAY for run in self.runs for w in run.warnings)
+
+    @property
+    def troubled(self) -> bool:
+        alarms = (told.tone in ("bad", "warn") for told in self.happenings)
+        return self.failed or self.warned or any(alarms)
+
+    @property
+    def headline(self) -> str:
+        """The one text that best says why."""
+        texts = (
+            *(story.order.reason for story in self.orders),
+            *(run.error for run in self.runs),
+            *(run.summary for run in reversed(self.runs)),
+            *(told.text for told in self.happenings),
+        )
+        return next(filter(None, texts), "")
+
+    def about(self, target: str) -> "Decision | None":
+        """The part that concerns an order id or a symbol, if any does."""
+        orders = [
+            story
+            for story in self.orders
+            if target in (story.order.id, story.order.parent_id, story.order.broker_id)
+            or story.order.request.symbol.upper() == target.upper()
+        ]
+        return Decision(self.time, orders, self.runs, self.happenings) if orders else None
+
+
+class History:
+    """A fold over events. With `keep`, it holds only so many of the latest orders and notes."""
+
+    def __init__(self, journal: Iterable[events.Event] = (), keep: int | None = None) -> None:
+        self.orders: dict[str, OrderStory] = {}
+        self.marks: list[events.EquityMarked] = []
+        self.happenings: deque[Happening] = deque(maxlen=keep)
+        self._wakes: deque[tuple[int, int]] = deque(maxlen=keep)  # a live bar, and when it ended
+        self._keep, self._book = keep, Book()
+        for event in journal:
+            self.add(event)
+
+    def add(self, event: events.Event) -> None:
+        if isinstance(event, events.OrderProposed):
+            self._book.apply(event)
+            self._begin(event.order)
+        elif isinstance(event, events.OrderUpdated | events.Fill):
+            self._book.apply(event)
+            if story := self.orders.get(event.order_id):
+                story.sequel.append(event)
+        elif isinstance(event, events.EquityMarked):
+            self.marks.append(event)
+            if self._keep:
+                self._book.prune(event.time)
+        elif told := happening(event):
+            self.happenings.append(told)
+        if isinstance(event, events.BarDecided) and event.outcome != "skipped":
+            self._wakes.append((event.bar, event.time))
+
+    def _begin(self, order: Order) -> None:
+        booked = self._book.orders
+        self.orders[order.id] = OrderStory(order, booked[order.id])
+        for suffix, _ in order.request.legs():
+            if leg := booked.get(order.id + suffix):
+                self.orders[leg.id] = OrderStory(leg, leg)
+        while self._keep and len(self.orders) > self._keep:
+            del self.orders[next(iter(self.orders))]
+
+    def decisions(self, runs: Iterable[RunSummary] = ()) -> list[Decision]:
+        """Oldest first. A live wake takes time, so all that falls within one is put together."""
+        wakes = sorted(self._wakes)
+        found: dict[int, Decision] = {}
+
+        def at(time: int, *, in_wake: bool = True) -> Decision:
+            index = bisect_right(wakes, time, key=lambda wake: wake[0]) - 1
+            if in_wake and index >= 0 and time <= wakes[index][1]:
+                time = wakes[index][0]
+            return found.get(time) or found.setdefault(time, Decision(time))
+
+        homes: dict[str, Decision] = {}  # by run id or order id
+        for run in runs:
+            homes[run.run_id] = at(run.time)
+            homes[run.run_id].runs.append(run)
+        for story in self.orders.values():
+            order = story.order
+            home = homes.get(order.run_id) or homes.get(order.parent_id)
+            homes[order.id] = home or at(order.bar or order.time, in_wake=bool(order.bar))
+            homes[order.id].orders.append(story)
+        for told in self.happenings:
+            at(told.time).happenings.append(told)
+        return [found[time] for time in sorted(found)]

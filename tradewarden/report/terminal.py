@@ -1,0 +1,91 @@
+"""Decisions for the terminal. All text goes out as `Text`, which rich never reads as markup."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.rule import Rule
+from rich.table import Table
+from rich.text import Text
+
+from tradewarden.agents.records import AgentRecords, RunSummary, Trace
+from tradewarden.report import narrative, wording
+from tradewarden.report.figures import excerpt, moment
+from tradewarden.report.history import Decision
+from tradewarden.report.narrative import Told
+
+BRIEF = 400  # characters of each text, unless the whole is asked for
+
+_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "violet": "magenta", "accent": "blue"}
+
+
+def terminal() -> Console:
+    """In a pipe it is wide, so that an id or a reason stays on one line."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    return console
+
+
+def show_decision(
+    decision: Decision,
+    records: AgentRecords | None,
+    zone: tzinfo,
+    *,
+    limit: int | None = BRIEF,
+    title: str = "",
+) -> RenderableType:
+    """Without `records`, the agents' inputs and tool calls are left out."""
+    heading = Text(excerpt(title) or f"{moment(decision.time, zone)} {zone}", "bold")
+    parts: list[RenderableType] = [Rule(heading, align="left", style="dim")]
+    for story in decision.orders:
+        status = wording.status_name(story.status), _style(wording.status_tone(story.status))
+        trade = excerpt(wording.trade(story.order.request)), "bold"
+        parts.append(Text.assemble(trade, "  ", status, "  ", (excerpt(story.order.id), "dim")))
+        parts.append(_lines(narrative.order_lines(story, zone), limit))
+    if not decision.orders:
+        parts.append(Text("No order\n", "bold"))
+    for run in decision.runs:
+        name, facts = excerpt(f"Agent {run.agent}"), excerpt(narrative.run_facts(run))
+        parts.append(Text.assemble((name, "bold"), "  ", (facts, "dim")))
+        parts.append(_lines(_run_lines(run, records.trace(run.run_id) if records else None), limit))
+    if decision.happenings:
+        parts.append(_lines((Told(*told[1:]) for told in decision.happenings), limit))
+    return Group(*parts)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: bool) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 2))
+    for at, name in enumerate(header):
+        justify = "right" if at and numbers else "left"
+        table.add_column(Text(excerpt(name)), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(excerpt(cell)) for cell in row))
+    return table
+
+
+def _run_lines(run: RunSummary, trace: Trace | None) -> Iterator[Told]:
+    if trace:
+        for given in narrative.run_inputs(trace):
+            yield Told("Given", f"{given.label}: {given.text}")
+        for step in trace.steps:
+            if step.reasoning:
+                yield Told("Thought", step.reasoning, "muted")
+            for call in step.calls:
+                yield Told("Called", narrative.call_text(call), "warn" if call.error else "")
+                yield Told("", call.result or "It did not run.", "muted")
+    yield from narrative.run_outcome(run)
+
+
+def _lines(lines: Iterable[Told], limit: int | None) -> RenderableType:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", min_width=8)
+    grid.add_column(overflow="fold")
+    for label, text, tone in lines:
+        grid.add_row(Text(excerpt(label)), Text(excerpt(text, limit), _style(tone)))
+    return Group(Padding(grid, (0, 0, 0, 2), expand=False), "")
+
+
+def _style(tone: str) -> str:
+    return "dim" if tone == "muted" else _STYLES.get(tone, "")
