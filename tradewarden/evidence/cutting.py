@@ -15,18 +15,24 @@ from tradewarden.core.errors import InputError
 from tradewarden.market.calendar import Hours, Ints
 from tradewarden.market.columns import PRICES
 from tradewarden.market.reader import read_rows
-from tradewarden.market.series import HIGH, OPEN, VOLUME, BarSeries, BarSource
+from tradewarden.market.series import CLOSE, OPEN, VOLUME, BarSeries, BarSource
 from tradewarden.market.stamps import read_stamps
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 def cut_series(series: BarSeries, instant: int) -> BarSeries:
-    """Nothing after `instant`. Of the bar then in progress only the open is left."""
-    count = int(np.searchsorted(series.starts, instant, side="right"))
+    """Nothing after `instant` but one flat bar, so that the symbol does not look delisted.
+
+    That bar is at its own open if it has begun, and at the last close if it has not.
+    """
+    complete = int(np.searchsorted(series.ends, instant, side="right"))
+    count = complete + 1
     values = series.values[:, :count].copy()
-    if count and series.ends[count - 1] > instant:
-        values[HIGH:VOLUME, -1], values[VOLUME, -1] = values[OPEN, -1], 0
+    if complete < len(series.starts):
+        last_close = values[CLOSE, complete - 1] if complete else 1.0
+        price = values[OPEN, complete] if series.starts[complete] <= instant else last_close
+        values[:VOLUME, complete], values[VOLUME, complete] = price, 0
     return replace(
         series,
         starts=series.starts[:count].copy(),

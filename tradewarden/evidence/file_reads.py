@@ -2,6 +2,7 @@
 
 Python's `open` and polars' readers are redirected. A read by other means cannot be, but it is
 noticed: through an audit hook if it is Python's, and on Linux through inotify if it is not.
+Writes go to the copy too, or code that updates its own data would save a cut one over it.
 """
 
 import builtins
@@ -26,10 +27,17 @@ from tradewarden.market.calendar import Hours
 
 _SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET_SUFFIXES)
 _POLARS_READERS = ("read_csv", "scan_csv", "read_parquet", "scan_parquet")
+_POLARS_WRITERS = (
+    *((pl.DataFrame, name) for name in ("write_csv", "write_parquet")),
+    *((pl.LazyFrame, name) for name in ("sink_csv", "sink_parquet")),
+)
+_PATH_KEYWORDS = ("file", "source", "path")
 _IN_OPEN = 0x20
 _EVENT = struct.Struct("iIII")
 
-_listeners: list[Callable[[Any], None]] = []
+Listener = Callable[[Any, bool], None]  # a path, and whether it is about to be changed
+
+_listeners: list[Listener] = []
 
 
 class FileReads:
@@ -65,16 +73,21 @@ class FileReads:
                         self.cut.add(dated.path)
                 return copies[dated.path] if dated else name
 
-            def notice(name: Any) -> None:
+            def notice(name: Any, changing: bool = False) -> None:
                 with self._lock:
-                    if dated := self._dated_file(name, besides=folder):
+                    if (dated := self._dated_file(name, besides=folder)) and changing:
+                        raise PermissionError(f"{dated.path} cannot be changed during the check")
+                    if dated:
                         self.escaped.add(dated.path)
 
             native = stack.enter_context(_opened_in(self._data))
-            for module in (builtins, io):
-                stack.enter_context(patch.object(module, "open", _opening(module.open, copy_of)))
-            for name in _POLARS_READERS:
-                stack.enter_context(patch.object(pl, name, _reading(getattr(pl, name), copy_of)))
+            for owner, name, position in (
+                *((module, "open", 0) for module in (builtins, io)),
+                *((pl, name, 0) for name in _POLARS_READERS),
+                *((owner, name, 1) for owner, name in _POLARS_WRITERS),
+            ):
+                redirected = _redirected(getattr(owner, name), position, copy_of)
+                stack.enter_context(patch.object(owner, name, redirected))
             stack.enter_context(_audited(notice))
             try:
                 yield
@@ -107,24 +120,22 @@ class FileReads:
             self._own.reading = False
 
 
-def _opening(real: Callable[..., Any], copy_of: Callable[[Any], Any]) -> Callable[..., Any]:
+def _redirected(
+    real: Callable[..., Any], position: int, copy_of: Callable[[Any], Any]
+) -> Callable[..., Any]:
+    """`real`, with the path that it takes at `position` swapped for that of the copy."""
+
     @wraps(real)
-    def redirected(file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
-        return real(file if set(mode) & set("wax+") else copy_of(file), mode, *more, **options)
-
-    return redirected
-
-
-def _reading(real: Callable[..., Any], copy_of: Callable[[Any], Any]) -> Callable[..., Any]:
-    @wraps(real)
-    def redirected(source: Any, *more: Any, **options: Any) -> Any:
-        return real(copy_of(source), *more, **options)
+    def redirected(*arguments: Any, **options: Any) -> Any:
+        swapped = [copy_of(each) if at == position else each for at, each in enumerate(arguments)]
+        named = {name: copy_of(options[name]) for name in _PATH_KEYWORDS if name in options}
+        return real(*swapped, **options | named)
 
     return redirected
 
 
 @contextmanager
-def _audited(listener: Callable[[Any], None]) -> Iterator[None]:
+def _audited(listener: Listener) -> Iterator[None]:
     _install_audit_hook()
     _listeners.append(listener)
     try:
@@ -136,8 +147,13 @@ def _audited(listener: Callable[[Any], None]) -> Iterator[None]:
 @cache  # a hook can never be removed
 def _install_audit_hook() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if _listeners and event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            _listeners[-1](arguments[0])
+        if not _listeners:
+            return
+        if event == "open":
+            _listeners[-1](arguments[0], bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+        elif event in ("os.rename", "os.remove"):
+            for name in arguments[:2]:
+                _listeners[-1](name, True)
 
     sys.addaudithook(hook)
 

@@ -6,6 +6,7 @@ limits are the process's. Requests and replies are pickles on its standard input
 
 import faulthandler
 import json
+import os
 import pickle
 import re
 import sys
@@ -29,6 +30,9 @@ CREATE MACRO current_localtimestamp() AS getvariable('now');
 CREATE MACRO today() AS getvariable('now')::DATE;
 CREATE MACRO "current_date"() AS getvariable('now')::DATE;
 SET TimeZone = 'America/New_York';
+SET enable_progress_bar = false;
+SET temp_directory = '';
+SET enable_external_access = false;
 SET lock_configuration = true;
 """
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
@@ -48,8 +52,6 @@ class Database:
     def __init__(self, memory_mb: int) -> None:
         self._db = duckdb.connect(
             config={
-                "temp_directory": "",
-                "enable_external_access": False,
                 "python_enable_replacements": False,
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -151,6 +153,8 @@ def main(memory_mb: int, timeout_secs: float) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (most, most))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     sys.modules["pandas"] = None  # type: ignore[assignment]  # DuckDB imports it if it can
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever DuckDB prints must not land among the replies
     database = Database(memory_mb)
     while True:
         method, arguments = pickle.load(sys.stdin.buffer)  # ends with the parent's pipe
@@ -158,8 +162,8 @@ def main(memory_mb: int, timeout_secs: float) -> None:
             faulthandler.dump_traceback_later(timeout_secs, exit=True)
         reply = _answer(database, method, arguments)
         faulthandler.cancel_dump_traceback_later()
-        sys.stdout.buffer.write(reply)
-        sys.stdout.buffer.flush()
+        replies.write(reply)
+        replies.flush()
 
 
 if __name__ == "__main__":
