@@ -149,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
-        request = Request(self.path, dict(self.headers), raw)
+        request = Request(self.path, self.headers, raw)
         try:
             move = self.server.owner.answer(request)
         except Exception as error:

@@ -86,6 +86,13 @@ class Loop:
             self.toolbox.execute(conversation, deadline or self.deadline(), self.replay)
             _check_repeats(conversation)
 
+    def system_message(self, conversation: Conversation) -> str:
+        """As the model gets it."""
+        if self.tool_format == "native":
+            return conversation.system
+        how_to_reply = decisions.instructions(self.toolbox.offered, self.commands)
+        return f"{conversation.system}\n\n{how_to_reply}"
+
     def _send(self, request: bytes, conversation: Conversation, deadline: float) -> Step:
         if seconds_left(deadline) <= 0:
             return out_of_time()
@@ -105,14 +112,13 @@ class Loop:
         return step
 
     def _as_sent(self, conversation: Conversation) -> Conversation:
-        system, steps = conversation.system, conversation.steps
+        steps = conversation.steps
         if self.keep_results is not None:
             old = max(0, len(steps) - self.keep_results)
             steps = [*map(_with_short_results, steps[:old]), *steps[old:]]
         if self.tool_format == "json":
-            system += f"\n\n{decisions.instructions(self.toolbox.offered, self.commands)}"
             steps = [decisions.as_plain_turn(step) for step in steps]
-        return Conversation(system, conversation.prompt, steps)
+        return Conversation(self.system_message(conversation), conversation.prompt, steps)
 
 
 def _with_short_results(step: Step) -> Step:

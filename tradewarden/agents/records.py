@@ -118,6 +118,7 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     cache_hit: bool = False
     steps: int = 0
     model_calls: int = 0  # sent, not replayed
+    model_seconds: tuple[float, ...] = ()  # how long each of those took
     usage: Usage = Usage()  # of every step, replayed or not
     cost_usd: float = 0  # spent this time
     replayed_cost_usd: float = 0  # what the replayed steps cost when they were sent

@@ -15,6 +15,7 @@ from tradewarden.core.errors import InputError
 from tradewarden.core.files import write_atomically
 
 CACHE_FORMAT = 1
+REPLAY_FOLDER = "replay"  # under the cache folder
 TOOLS_GROUP = "tools"
 
 _FAILED = ".failed"

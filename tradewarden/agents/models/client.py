@@ -1,5 +1,6 @@
 """Sending a request through the `openai` SDK. This is the one layer that retries."""
 
+import random
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -113,9 +114,7 @@ class Client:
 
 
 def _pause(state: "RetryCallState") -> float:
-    from tenacity import wait_exponential_jitter
-
     fault = state.outcome.exception() if state.outcome else None
     if isinstance(fault, _PassingFault) and fault.pause_secs is not None:
         return fault.pause_secs
-    return wait_exponential_jitter(0.5, jitter=0.25)(state)
+    return 0.25 * 2.0**state.attempt_number * random.uniform(1, 1.5)

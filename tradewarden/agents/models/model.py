@@ -24,6 +24,12 @@ class Model(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def is_real(self) -> bool:
+        """False for the stand-in, whose steps are neither recorded nor counted as calls."""
+
+    def close(self) -> None: ...
+
     def encode(self, conversation: Conversation, tools: Sequence[Tool]) -> bytes:
         """The whole request. The same conversation always gives the same bytes."""
 
@@ -36,6 +42,8 @@ def out_of_time() -> Step:
 
 
 class ProviderModel:
+    is_real = True
+
     def __init__(self, wire: Wire, client: Client, budget: Budget | None) -> None:
         self.name = str(wire.model)
         self._wire, self._client = wire, client
@@ -56,6 +64,9 @@ class ProviderModel:
         # A socket's timeout restarts with each byte, so only a thread makes the limit hard.
         answer = threads.start(lambda: self._exchange(request, deadline))
         return answer.result() if threads.finishes(answer, deadline) else out_of_time()
+
+    def close(self) -> None:
+        self._client.close()
 
     def _exchange(self, request: bytes, deadline: float) -> Step:
         """Also charges for a reply that comes too late to be used."""
@@ -81,10 +92,13 @@ class ProviderModel:
 class StandInModel:
     """Follows `rules`, and sees only what a model would: the prompt and the tools' results."""
 
-    name = STAND_IN
+    name, is_real = STAND_IN, False
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
+
+    def close(self) -> None:
+        pass
 
     def encode(self, conversation: Conversation, tools: Sequence[Tool]) -> bytes:
         return conversation.dump()

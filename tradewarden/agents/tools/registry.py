@@ -1,7 +1,9 @@
 """What a tool is, and how a typed function becomes one. Nothing here knows about trading."""
 
 import inspect
+import math
 import re
+import time
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,7 +24,7 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 class ToolError(Exception):
     """A failure that the model can act on. `hints` go to it too, and say what would be valid."""
 
-    def __init__(self, code: str, message: str, **hints: Any) -> None:
+    def __init__(self, code: str, message: str, /, **hints: Any) -> None:
         super().__init__(message)
         self.code, self.message, self.hints = code, message, hints
 
@@ -42,6 +44,7 @@ class Tool:
 class RunningCall(NamedTuple):
     call: ToolCall
     stored: Mapping[str, str]
+    deadline: float  # of its run, on the monotonic clock
 
 
 RUNNING_CALL: ContextVar[RunningCall | None] = ContextVar("running_call", default=None)
@@ -54,6 +57,12 @@ def stored_results() -> Mapping[str, str]:
     """
     running = RUNNING_CALL.get()
     return running.stored if running else {}
+
+
+def seconds_to_spare() -> float:
+    """From inside a tool: how long until its run's time limit."""
+    running = RUNNING_CALL.get()
+    return running.deadline - time.monotonic() if running else math.inf
 
 
 def add_to_trace(**detail: Any) -> None:

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 MOST_CALLS_A_STEP = 10
 
 
-def _failure(code: str, message: str, **hints: object) -> Outcome:
+def _failure(code: str, message: str, /, **hints: object) -> Outcome:
     return Outcome(
         to_json({"error": code, "message": shorten(safe_text(message), 1000), **hints}), code
     )
@@ -124,7 +124,7 @@ class Toolbox:
             return recalled, None
         if threads.seconds_left(deadline) <= 0:
             return _OUT_OF_TIME, key
-        work = partial(_invoke, tool, RunningCall(call, dict(conversation.stored)))
+        work = partial(_invoke, tool, RunningCall(call, dict(conversation.stored), deadline))
         return threads.start(work) if tool.slow else work(), key
 
 

@@ -1,0 +1,56 @@
+"""Prices, through the as-of view."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tradewarden.agents.tools.account import short_number
+from tradewarden.agents.tools.registry import Tool, ToolError, function_tool
+from tradewarden.core.clock import DAY, format_interval, parse_interval, to_datetime
+from tradewarden.market.tape import COLUMNS
+from tradewarden.market.view import MarketView
+from tradewarden.trading.requests import clean_symbol
+
+MOST_BARS = 10_000
+
+
+def market_tools(view: MarketView) -> list[Tool]:
+    def market_last_price(symbol: str) -> dict[str, Any]:
+        """The latest price."""
+        symbol = clean_symbol(symbol)
+        quote = view.quote(symbol)
+        if quote is None:
+            raise ToolError("no_data", f"{symbol} has no price yet")
+        time = to_datetime(quote.time, view.calendar.for_symbol(symbol).zone)
+        return {"symbol": symbol, "price": short_number(quote.price), "time": time}
+
+    def market_historical_prices(
+        symbol: str, length: Annotated[int, Field(ge=1)], interval: str | None = None
+    ) -> dict[str, Any]:
+        """The last `length` completed bars, oldest first, with their last and average close.
+        interval: such as 1D or 5M; by default the strategy's."""
+        seconds = parse_interval(interval) if interval else view.bar_seconds
+        if length > MOST_BARS:
+            raise ToolError("invalid_arguments", f"length can be at most {MOST_BARS}")
+        bars = view.history(symbol := clean_symbol(symbol), length, seconds)
+        stamp = "%Y-%m-%d" if seconds == DAY else "%Y-%m-%d %H:%M"
+        rows = [
+            [
+                to_datetime(time, bars.zone).strftime(stamp),
+                *map(short_number, prices),
+                int(volume) if volume >= 1000 else short_number(volume),
+            ]
+            for time, (*prices, volume) in zip(
+                bars.times.tolist(), bars.values.T.tolist(), strict=True
+            )
+        ]
+        return {
+            "symbol": symbol,
+            "interval": format_interval(seconds),
+            "last_close": rows[-1][4] if rows else None,
+            "average_close": short_number(float(bars.close.mean())) if rows else None,
+            "columns": ["time", *COLUMNS],
+            "rows": rows,
+        }
+
+    return [function_tool(market_last_price), function_tool(market_historical_prices)]
