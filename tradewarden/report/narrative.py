@@ -100,6 +100,15 @@ def call_text(call: ToolCall) -> str:
     return f"{call.name}({', '.join(given)})"
 
 
+def result_text(call: ToolCall) -> str:
+    if call.result is None:
+        return "It did not run."
+    try:
+        return msgspec.json.format(call.result, indent=0)  # spaces let a line wrap
+    except msgspec.DecodeError:
+        return call.result
+
+
 def _as_text(value: object) -> str:
     """Notes nested in lists and objects read as prose; anything else stays JSON."""
     if isinstance(value, str):
@@ -112,4 +121,4 @@ def _as_text(value: object) -> str:
 
 
 def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()

@@ -134,8 +134,8 @@ def _trading(run: RunFolder) -> Markup:
 def _around_cutoff(run: RunFolder, cutoff: Cutoff) -> Markup:
     rows = []
     for name, days in (
-        ("Before: the model may remember", slice(cutoff.days_before + 1)),
-        ("After: unseen", slice(cutoff.days_before, None)),
+        ("Before", slice(cutoff.days_before + 1)),
+        ("After", slice(cutoff.days_before, None)),
     ):
         ours = measure(run, days)
         rows.append(
@@ -151,7 +151,7 @@ def _around_cutoff(run: RunFolder, cutoff: Cutoff) -> Markup:
             ]
         )
     header = ["", "Days", "Return", "Benchmark", "CAGR", "Sharpe", "95% interval", "Max drawdown"]
-    note = f"{cutoff.model}, {cutoff.day}"
+    note = f"{cutoff.model} may remember the days up to {cutoff.day}"
     return card("Before and after the knowledge cutoff", table(header, rows), note=note)
 
 

@@ -74,7 +74,7 @@ def _run_lines(run: RunSummary, trace: Trace | None) -> Iterator[Told]:
                 yield Told("Thought", step.reasoning, "muted")
             for call in step.calls:
                 yield Told("Called", narrative.call_text(call), "warn" if call.error else "")
-                yield Told("", call.result or "It did not run.", "muted")
+                yield Told("", narrative.result_text(call), "muted")
     yield from narrative.run_outcome(run)
 
 
