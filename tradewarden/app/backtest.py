@@ -1,28 +1,25 @@
 """Wires one backtest, runs it, and leaves its results even if it fails."""
 
-import re
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
-from itertools import count
-from pathlib import Path
+from datetime import UTC, date, timedelta
 from typing import Any, Protocol
 
-from tradewarden.app.data import open_source
+from tradewarden.app.data import VENDORS, open_source, source_spec
 from tradewarden.app.experiments import log_backtest
-from tradewarden.app.loading import is_bundled
+from tradewarden.app.loading import deployment_name, is_bundled
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.summary import Outcome, conclude
-from tradewarden.app.wiring import RunContext, assemble, create_strategy, operator_limits
+from tradewarden.app.wiring import Assembly, RunContext, assemble, create_strategy, operator_limits
 from tradewarden.backtest.driver import choose_sessions, drive
-from tradewarden.backtest.results import FILES, BacktestResult
+from tradewarden.backtest.results import BacktestResult, clear_results
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.core.clock import SimulatedClock, to_datetime, to_instant
-from tradewarden.core.errors import InputError, RunError, RunStopped, TradewardenError
+from tradewarden.core.errors import RunError, RunStopped, TradewardenError
 from tradewarden.core.events import MemoryJournal
+from tradewarden.core.files import results_folder
 from tradewarden.core.money import to_decimal
 from tradewarden.market.calendar import Calendar, load_calendar
 from tradewarden.market.series import BarSeries, BarSource
@@ -33,7 +30,6 @@ from tradewarden.trading.book import Book
 from tradewarden.trading.desk import Desk, DeskConfig
 
 RESUME_AFTER_DAYS = 20
-_VENDORS = ("yahoo", "alpaca")
 
 
 class Progress(Protocol):
@@ -63,6 +59,12 @@ class _Prices:
             )
         return self.opened
 
+    @property
+    def synthetic(self) -> bool:
+        if self.opened is None:
+            return source_spec(self.options.data, self.settings) == "sample"
+        return self.opened.synthetic
+
     def load(self, symbols: list[str], seconds: int) -> Mapping[str, BarSeries]:
         return self.source.load(symbols, seconds, self.options.start, self.options.end)
 
@@ -78,73 +80,37 @@ def run_backtest(
     log: Callable[..., dict[str, Any]] = log_backtest,
     prepare: Callable[[RunContext], object] | None = None,
 ) -> BacktestResult:
-    """`prepare` sees the run's parts before `initialize`. A failure raises once the files are written."""
+    """`prepare` sees the run's parts before `initialize`. A failure raises after the files."""
     operator_limits(options)  # a bad policy should not wait for the data
-    calendar, strategy = load_calendar(settings.cache_dir), create_strategy(strategy_class, options)
-    spec = (options.data or settings.backtesting_data_source or "sample").lower()
-    if source is None and spec in _VENDORS and options.start is None:
+    strategy = create_strategy(strategy_class, options)
+    if source is None and source_spec(options.data, settings) in VENDORS and not options.start:
         options = replace(options, start=(options.end or date.today()) - timedelta(365))
-    prices = _Prices(strategy, options, settings, calendar, source)
-    on_sample = source.synthetic if source else spec == "sample"
-    if on_sample and is_bundled(strategy_class) and not options.symbols:
-        strategy.symbols = list(
-            getattr(strategy, "sample_symbols", None) or prices.source.symbols()[:1]
-        )
+    prices = _Prices(strategy, options, settings, load_calendar(settings.cache_dir), source)
+    if prices.synthetic and is_bundled(strategy_class) and not options.symbols:
+        strategy.symbols = getattr(strategy, "sample_symbols", prices.source.symbols()[:1])
 
-    # Before the window is known, `initialize` may read only what precedes any window.
-    clock = SimulatedClock(to_instant(options.start) - 5 * 3600 - 1 if options.start else 0)
-    view, journal = MarketView(clock, calendar, prices.load), MemoryJournal()
-    name = re.sub(r"[^a-z0-9_]", "", strategy_class.__name__.lower())[:40] or "strategy"
-    config = DeskConfig(
-        name,
-        options.costs,
-        approval_secs=None,
-        resume_after_days=RESUME_AFTER_DAYS,
-        volume_optional=True,
-    )
-    desk = Desk(
-        config, view, PaperBroker(view, to_decimal(options.cash), options.costs), journal, Book()
-    )
-    with _results_folder(options.out, name) as folder:
-        context = RunContext(
-            settings, options, strategy, view, desk, folder, simulated=True, spend=spend
-        )
+    # The window is not known yet, so `initialize` may read only what precedes any window.
+    clock = SimulatedClock(to_instant(options.start, UTC) - 1 if options.start else 0)
+    view, journal = MarketView(clock, prices.calendar, prices.load), MemoryJournal()
+    desk = _simulated_desk(deployment_name(strategy_class), view, journal, options)
+    with results_folder(options.out, desk.config.deployment) as folder:
+        context = RunContext(settings, options, strategy, view, desk, folder, simulated=True)
+        context.spend = spend
         if prepare is not None:
             prepare(context)
-        assembly = assemble(context)
-        symbols = assembly.symbols or prices.source.symbols() or ["SPY"]
-        view.reload(symbols)
-        hours = desk.survey.hours = calendar.for_strategy(symbols)
+        assembly = assemble(context, every_symbol=lambda: prices.source.symbols() or ["SPY"])
+        view.reload(assembly.symbols)
+        hours = assembly.hours
         sessions = choose_sessions(hours, view.loaded().values(), options.start, options.end)
-        if on_sample and options.start is None:
+        if prices.synthetic and not options.start:
             sessions = sessions[-hours.days_per_year :]
         outcome = Outcome(context, prices.source, journal.events, sessions, assembly.sleep_secs)
         outcome.load_benchmark(prices.load)
-    for stale in FILES:
-        (folder / stale).unlink(missing_ok=True)
+    clear_results(folder)
 
     if progress is not None:
         progress.start(outcome.banner(), len(sessions))
-    failure: TradewardenError | None = None
-    began = time.process_time()
-    try:
-        drive(
-            assembly.cycle,
-            clock,
-            hours,
-            sessions,
-            assembly.sleep_secs,
-            progress.advance if progress else int,
-        )
-    except (RunStopped, KeyboardInterrupt) as stop:
-        outcome.status, failure = "stopped", RunError(str(stop) or "interrupted")
-    except (Exception, SystemExit) as error:
-        outcome.status, failure = (
-            "failed",
-            as_failure(error, f"at {to_datetime(clock.now, hours.zone):%Y-%m-%d %H:%M}"),
-        )
-        failure.__cause__ = error
-    outcome.engine_seconds, outcome.error = time.process_time() - began, failure and str(failure)
+    failure = _play(assembly, clock, outcome, progress)
     result = conclude(outcome, log)
     if progress is not None:
         progress.finish(result)
@@ -153,25 +119,37 @@ def run_backtest(
     return result
 
 
-@contextmanager
-def _results_folder(out: Path | None, name: str) -> Iterator[Path]:
-    """The folder, which is removed again if it is new and the setup fails."""
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name}"
-    for attempt in count(1):
-        folder = out or Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        created = [path for path in (folder, folder.parent) if not path.exists()]
-        try:
-            folder.mkdir(parents=True, exist_ok=out is not None)
-            break
-        except OSError as error:
-            if out is not None or not folder.is_dir():
-                raise InputError(
-                    f"cannot make the results folder {folder}: {error.strerror}"
-                ) from None
+def _simulated_desk(
+    name: str, view: MarketView, journal: MemoryJournal, options: RunOptions
+) -> Desk:
+    config = DeskConfig(
+        name,
+        options.costs,
+        approval_secs=None,
+        resume_after_days=RESUME_AFTER_DAYS,
+        volume_optional=True,
+    )
+    broker = PaperBroker(view, to_decimal(options.cash), options.costs)
+    return Desk(config, view, broker, journal, Book())
+
+
+def _play(
+    assembly: Assembly, clock: SimulatedClock, outcome: Outcome, progress: Progress | None
+) -> TradewardenError | None:
+    """Run the bar loop, note in `outcome` how it ended, and return the failure if there was one."""
+    failure: TradewardenError | None = None
+    day_done = progress.advance if progress else lambda: None
+    began = time.process_time()
     try:
-        yield folder
-    except BaseException:
-        for path in created:
-            if not any(path.iterdir()):
-                path.rmdir()
-        raise
+        drive(
+            assembly.cycle, clock, assembly.hours, outcome.sessions, assembly.sleep_secs, day_done
+        )
+    except (RunStopped, KeyboardInterrupt) as stop:
+        outcome.status, failure = "stopped", RunError(str(stop) or "interrupted")
+    except (Exception, SystemExit) as error:
+        moment = to_datetime(clock.now, assembly.hours.zone)
+        outcome.status, failure = "failed", as_failure(error, f"at {moment:%Y-%m-%d %H:%M}")
+        failure.__cause__ = error
+    outcome.engine_seconds = time.process_time() - began
+    outcome.error = str(failure) if failure else None
+    return failure

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import pkgutil
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +24,11 @@ def example_names() -> list[str]:
 
 def is_bundled(strategy_class: type[Strategy]) -> bool:
     return strategy_class.__module__.startswith(f"{_EXAMPLES}.")
+
+
+def deployment_name(strategy_class: type[Strategy]) -> str:
+    """The default name, which begins each client id."""
+    return re.sub(r"[^a-z0-9_]", "", strategy_class.__name__.lower())[:40] or "strategy"
 
 
 def load_strategy(spec: str | None) -> type[Strategy]:

@@ -1,18 +1,22 @@
 """What a user chooses for one run, from the command line or from Python."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import Costs, to_decimal
+from tradewarden.core.orders import clean_symbol
 
 Mode = Literal["backtest", "paper", "live"]
 ReplayMode = Literal["auto", "only", "off"]
 BrokerName = Literal["alpaca", "paper"]
+
+# Keywords as LumiBot or the command line spell them.
+_ALIASES = {"budget": "cash", "risk": "risk_file", "save_tearsheet": "report"}
 
 
 def parse_day(text: str) -> date:
@@ -73,3 +77,37 @@ class RunOptions:
             to_decimal(self.commission_per_share),
             to_decimal(self.borrow_fee_pct) / 100,
         )
+
+
+def options_from_keywords(keywords: Mapping[str, Any]) -> RunOptions:
+    """Options as Python callers give them: dates or their text, paths or theirs, and aliases."""
+    given = {_ALIASES.get(key, key): value for key, value in keywords.items() if value is not None}
+    known = [each.name for each in fields(RunOptions)]
+    if unknown := ", ".join(sorted(given.keys() - set(known))):
+        raise InputError(f"unknown option {unknown}; the options are {', '.join(known)}")
+    if "data" in given:
+        given["data"] = getattr(given["data"], "source", given["data"])
+    if not isinstance(given.get("data", ""), str | Path):
+        raise InputError("the data is YahooDataBacktesting, AlpacaBacktesting, a name or a path")
+    if not isinstance(given.get("risk_file", ""), str | Path):
+        raise InputError("risk is the path of a policy file; a strategy's own limits go in `risk`")
+    readers: dict[str, Callable[[Any], Any]] = {
+        "data": str,
+        "start": _as_day,
+        "end": _as_day,
+        "out": Path,
+        "risk_file": Path,
+        "symbols": symbol_list,
+    }
+    read = {key: readers[key](value) for key, value in given.items() if key in readers}
+    return RunOptions(**given | read)
+
+
+def symbol_list(symbols: Iterable[str]) -> tuple[str, ...]:
+    """From a list, or from text such as "spy, qqq"."""
+    names = symbols.replace(",", " ").split() if isinstance(symbols, str) else symbols
+    return tuple(dict.fromkeys(map(clean_symbol, names)))
+
+
+def _as_day(value: date | str) -> date:
+    return parse_day(str(value))

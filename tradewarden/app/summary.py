@@ -197,7 +197,7 @@ def _receipt(outcome: Outcome) -> dict[str, Any]:
             "hashes": {name: series.digest() for name, series in context.view.loaded().items()},
         },
         "models": agents.models if agents else {},
-        "prompts": dict(options.prompts),
+        "prompts": {name: agents[name].system_prompt for name in agents} if agents else {},
         "versions": {
             "tradewarden": __version__,
             "python": platform.python_version(),

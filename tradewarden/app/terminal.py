@@ -1,4 +1,4 @@
-"""What a backtest shows in the terminal: a banner, log lines, a progress bar and a closing table."""
+"""What a backtest shows in the terminal: banner, log lines, progress and closing table."""
 
 import logging
 import sys

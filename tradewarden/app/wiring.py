@@ -1,14 +1,14 @@
 """Puts a strategy, a desk and a cycle together. Every mode comes through here."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from tradewarden.app.loading import is_bundled
-from tradewarden.app.options import RunOptions
+from tradewarden.app.options import RunOptions, symbol_list
 from tradewarden.app.settings import Settings
 from tradewarden.core.authority import STRATEGY_HOOK, acting_as
 from tradewarden.core.clock import DAY, Clock, parse_interval
@@ -29,7 +29,6 @@ from tradewarden.strategy.runner import Runner
 from tradewarden.strategy.variables import restore_vars
 from tradewarden.trading.cycle import Cycle
 from tradewarden.trading.desk import Desk
-from tradewarden.trading.requests import clean_symbol
 
 if TYPE_CHECKING:
     from tradewarden.agents.manager import Agents
@@ -50,6 +49,7 @@ class RunContext:
     simulated: bool
     store: "Store | None" = None
     spend: Any = None  # a durable or shared count of model money
+    replay_cache: Any = None  # another cache than the home folder's
     on_agent_run: Callable[[Any], None] | None = None
     built_agents: "Agents | None" = field(default=None, init=False)
 
@@ -112,7 +112,7 @@ def create_strategy(strategy_class: type[Strategy], options: RunOptions) -> Stra
             f"{strategy_class.__name__} has no parameter {', '.join(unknown)}; it has {known}"
         )
     strategy.parameters = {**copy.deepcopy(dict(declared)), **options.parameters}
-    strategy.symbols = symbol_list(options.symbols or strategy.symbols)
+    strategy.symbols = list(symbol_list(options.symbols or strategy.symbols))
     strategy.risk = copy.deepcopy(strategy.risk)
     return strategy
 
@@ -124,8 +124,16 @@ def operator_limits(options: RunOptions) -> Limits:
     return limits
 
 
-def assemble(context: RunContext, reconcile: Callable[[], object] | None = None) -> Assembly:
-    """Run `initialize`, fix the policy, and make the cycle. Loading the bars is up to the caller."""
+def assemble(
+    context: RunContext,
+    reconcile: Callable[[], object] | None = None,
+    *,
+    every_symbol: Callable[[], Iterable[str]] = tuple,
+) -> Assembly:
+    """Run `initialize`, fix the policy and make the cycle. The caller loads the bars.
+
+    `every_symbol` says what to run on when neither the strategy nor its policy lists any.
+    """
     strategy, desk, view, options = context.strategy, context.desk, context.view, context.options
     limits = operator_limits(options)
     strategy._attach(context)
@@ -138,37 +146,32 @@ def assemble(context: RunContext, reconcile: Callable[[], object] | None = None)
     restore_vars(strategy.vars, desk.book.saved_vars)  # they outrank the defaults just set
 
     own = parse_limits(strategy.risk, f"{type(strategy).__name__}.risk")
-    strategy.symbols = symbol_list(options.symbols or strategy.symbols)
+    strategy.symbols = list(symbol_list(options.symbols or strategy.symbols))
     policy = build_policy(strategy.symbols, own, limits)
     strategy.symbols = strategy.symbols or sorted(policy.symbols or ())
-    if not strategy.symbols and options.mode != "backtest":
+    symbols = tuple(strategy.symbols or every_symbol())
+    if not symbols:
         raise InputError(
             "paper and live runs need a list of symbols: set `symbols` or pass --symbols"
         )
     if not all(map(callable, strategy.rules)):
         raise InputError("`rules` must be a list of functions of an order and a snapshot")
-    _check_agent_names(policy.agents, context.built_agents)
+    _check_agent_names("the policy has limits", policy.agents, context.built_agents)
+    _check_agent_names("a prompt is given", options.prompts, context.built_agents)
 
     hours, sleep_secs = (
-        view.calendar.for_strategy(strategy.symbols),
+        view.calendar.for_strategy(symbols),
         parse_interval(strategy.sleeptime),
     )
     view.set_bar_seconds(min(sleep_secs, DAY))
     desk.open(policy, hours, strategy.rules)
-    return Assembly(
-        Cycle(desk, Runner(strategy, desk), reconcile), tuple(strategy.symbols), hours, sleep_secs
-    )
+    return Assembly(Cycle(desk, Runner(strategy, desk), reconcile), symbols, hours, sleep_secs)
 
 
-def symbol_list(symbols: Iterable[str]) -> list[str]:
-    names = symbols.split(",") if isinstance(symbols, str) else symbols
-    return list(dict.fromkeys(filter(None, (clean_symbol(name) for name in names if name != ""))))
-
-
-def _check_agent_names(limited: Mapping[str, Limits], agents: "Agents | None") -> None:
-    """A misspelt name would leave an agent without the limits that were meant for it."""
-    if agents is not None and agents.models and (unknown := limited.keys() - agents.models.keys()):
+def _check_agent_names(what: str, names: Iterable[str], agents: "Agents | None") -> None:
+    """A misspelt name would leave an agent without what was meant for it."""
+    if agents is not None and agents.models and (unknown := set(names) - set(agents.models)):
         raise InputError(
-            f"the policy has limits for the agent {', '.join(sorted(unknown))}, "
+            f"{what} for the agent {', '.join(sorted(unknown))}, "
             f"but the agents are {', '.join(agents.models)}"
         )

@@ -48,7 +48,7 @@ def order_doubts(orders: Sequence[Order]) -> Iterator[Doubt]:
     if approved := sum(order.verdict.needs_approval for order in orders):
         yield Doubt(
             "auto_approved",
-            f"{approved} orders that need a person's approval were approved automatically.",
+            f"{approved} orders over the approval threshold were approved automatically.",
         )
 
 

@@ -61,6 +61,6 @@ def drive(
             clock.now = late
             cycle.hook("before_market_closes")
         clock.now = close
-        cycle.close_day()
+        cycle.close_day(close)
         day_done()
     cycle.hook("on_strategy_end")

@@ -20,7 +20,7 @@ from tradewarden.market.calendar import Calendar, Ints
 from tradewarden.market.series import CLOSE, OPEN, BarSeries, Floats, resample
 
 RESULTS_FORMAT = 1
-FILES = (
+_FILES = (
     *("summary.json", "receipt.json", "trades.csv", "orders.csv", "equity.csv", "tearsheet.html"),
     *("journal.jsonl", "closes.parquet", "memory.jsonl"),
     *("agent_run_summaries.jsonl", "agent_traces.zip", "agent_detail.parquet"),
@@ -34,7 +34,7 @@ _ORDER_COLUMNS = (
 
 @dataclass(frozen=True, slots=True)
 class BacktestResult:
-    """`result["final_equity"]` reads the summary. `times` and `equity` have a value for each close."""
+    """`result["final_equity"]` reads the summary. `times` and `equity` have one value a close."""
 
     summary: dict[str, Any]
     folder: Path
@@ -55,6 +55,12 @@ class BacktestResult:
 
     def __repr__(self) -> str:
         return f"BacktestResult(final_equity={self['final_equity']}, folder={str(self.folder)!r})"
+
+
+def clear_results(folder: Path) -> None:
+    """Remove an earlier run's files, so that none is taken for this run's. Others stay."""
+    for path in (*(folder / name for name in _FILES), *folder.glob("agent_traces/*.json")):
+        path.unlink(missing_ok=True)
 
 
 def write_tables(

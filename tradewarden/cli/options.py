@@ -53,7 +53,9 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
 def read_symbols(text: str | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(text.replace(",", " ").upper().split())) if text else ()
+    from tradewarden.app.options import symbol_list
+
+    return symbol_list(text or "")
 
 
 def read_day(text: str | None) -> date | None:

@@ -149,7 +149,7 @@ class OthersMarked(BaseEvent, frozen=True):
     """What was a person's own at the last agreement with the broker."""
 
     holdings: dict[str, Decimal]  # by symbol
-    fills: dict[str, Decimal]  # the filled quantity of their recent orders, by id
+    fills: dict[str, tuple[Decimal, Decimal]]  # their recent orders' filled quantity and value
 
 
 class FirstIterationDone(BaseEvent, frozen=True):

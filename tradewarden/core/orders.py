@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tradewarden.core.account import Asset, split_quantity
+from tradewarden.core.errors import InputError
 from tradewarden.core.money import ZERO, round_to
 
 Side = Literal["buy", "sell"]
@@ -46,6 +47,7 @@ TRANSITIONS: dict[Status, frozenset[Status]] = {
     "denied": frozenset(),
 }
 
+_LONGEST_SYMBOL = 32
 TAKE_PROFIT_SUFFIX, STOP_LOSS_SUFFIX = ".tp", ".sl"
 PRICE_FIELDS = ("limit_price", "stop_price", "take_profit_price", "stop_loss_price")
 
@@ -53,6 +55,12 @@ PRICE_FIELDS = ("limit_price", "stop_price", "take_profit_price", "stop_loss_pri
 def is_crypto(symbol: str) -> bool:
     """Crypto pairs are spelt with a slash, as in BTC/USD."""
     return "/" in symbol
+
+
+def clean_symbol(symbol: object) -> str:
+    if not isinstance(symbol, str) or not 0 < len(symbol) <= _LONGEST_SYMBOL:
+        raise InputError(f'a symbol is short text such as "SPY", not {symbol!r:.60}')
+    return symbol.strip().upper()
 
 
 def opposite(side: Side) -> Side:

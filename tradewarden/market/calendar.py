@@ -115,4 +115,4 @@ def _build_nyse_sessions() -> Ints:
     import exchange_calendars
 
     nyse = exchange_calendars.get_calendar("XNYS", start=str(FIRST_DAY), end=str(LAST_DAY))
-    return np.stack([nyse.opens_nanos, nyse.closes_nanos]) // 10**9
+    return np.array([nyse.opens_nanos // 10**9, nyse.closes_nanos // 10**9], dtype=np.int64)

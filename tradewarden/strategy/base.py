@@ -28,7 +28,7 @@ log = logging.getLogger("tradewarden.strategy")
 class Strategy:
     """Override `initialize`, `on_trading_iteration` and any other hook.
 
-    `symbols`, `risk`, `rules` and `sleeptime` may also be set in `initialize`, and are fixed after it.
+    `symbols`, `risk`, `rules` and `sleeptime` may be set in `initialize`, and no later.
     """
 
     symbols: Sequence[str] = ()
@@ -70,7 +70,7 @@ class Strategy:
         quantity: float,
         multiplier: int,
     ) -> None:
-        """An order has filled whole. `position` is None when flat. Later arguments may be left off."""
+        """An order is filled. `position` is None when flat. Declare only what you use."""
 
     def on_partially_filled_order(
         self,
@@ -162,9 +162,9 @@ class Strategy:
     def filings(self) -> Any:
         return self._services.evidence().filings
 
-    def query(self, sql: str) -> list[dict[str, Any]]:
-        """Rows of a read-only query over the table `bars`, as of now."""
-        return self._services.evidence().sql.query(sql)
+    def query(self, sql: str, tables: Any = None) -> list[dict[str, Any]]:
+        """Rows of a read-only query over `bars` as of now, and any `tables` by name."""
+        return self._services.evidence().sql.query(sql, tables)
 
     # Acting. A denial does not raise: the order has the status "denied", and `reasons`.
 
@@ -248,7 +248,7 @@ class Strategy:
     ) -> "BacktestResult":
         """`datasource_class` is None for the configured source, `YahooDataBacktesting`, or a path.
 
-        Other options are named as on the command line: `symbols`, `parameters`, `cash`, `risk`, `out`...
+        Other options follow the command line: `symbols`, `parameters`, `cash`, `risk`, `out`...
         """
         from tradewarden.app.launch import backtest_from_python
 

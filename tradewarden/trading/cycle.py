@@ -89,14 +89,14 @@ class Cycle:
         if self._durable:
             self._save_vars()
 
-    def close_day(self) -> None:
+    def close_day(self, close: int) -> None:
         desk = self._desk
         self.tend()
-        account, now = desk.account(), desk.clock.now
-        desk.record(EquityMarked(now, account.cash, account.equity, account.gross))
+        account = desk.account()
+        desk.record(EquityMarked(close, account.cash, account.equity, account.gross))
         if self._durable:
             with desk.lock:
-                self._book.prune(now)
+                self._book.prune(close)
         if self._notices:
             self.deliver()
         self.hook("after_market_closes")
