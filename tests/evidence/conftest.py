@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from tests.support.evidence_servers import EvidenceServer
@@ -16,14 +14,12 @@ def server():
 
 
 @pytest.fixture
-def at(server, tmp_path, monkeypatch):
+def at(server, home):
     """Evidence as of a New York time, built afresh each time over one disk cache."""
-    for name in set(map(str.upper, server.settings)) & set(os.environ):
-        monkeypatch.delenv(name)
 
     def build(moment, **overrides):
-        values = {**server.settings, "tradewarden_home": tmp_path / "home", **overrides}
+        values = {**server.settings, **overrides}
         view = MarketView(SimulatedClock(to_instant(moment)), None, None)
-        return build_evidence(Settings(_env_file=None, **values), view)
+        return build_evidence(Settings(**values), view)
 
     return build

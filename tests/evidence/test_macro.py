@@ -92,7 +92,7 @@ def test_a_bad_reply_is_an_error_and_is_not_cached(at, server, fault):
     assert at("2024-06-03").macro.get_latest("JOBS")["value"] == 100
 
 
-def test_the_key_reaches_no_log_error_or_cache_file(at, server, caplog, tmp_path):
+def test_the_key_reaches_no_log_error_or_cache_file(at, server, caplog, home):
     caplog.set_level(logging.DEBUG)
     server.faults = [(404, f"no page for key {FRED_KEY}".encode())]
     with pytest.raises(DataError) as raised:
@@ -100,7 +100,7 @@ def test_the_key_reaches_no_log_error_or_cache_file(at, server, caplog, tmp_path
     at("2024-06-03").macro.get_series("JOBS")
     assert "series_id=JOBS" in caplog.text
     assert FRED_KEY not in caplog.text + str(raised.value)
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    files = [path for path in home.rglob("*") if path.is_file()]
     assert files and not any(FRED_KEY.encode() in path.read_bytes() for path in files)
 
 

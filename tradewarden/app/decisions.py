@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
 import msgspec
@@ -64,7 +63,8 @@ def first_difference(
     lines = []
     for key in (in_both or of_agents)[:1] + of_orders[:1]:
         contents = [run[key].content if key in run else "none" for run in (one, other)]
-        skip = len(commonprefix(contents)) - _SHOWN // 2 if key.run_id else 0
+        parts_at = next((at for at, (a, b) in enumerate(zip(*contents, strict=False)) if a != b), 0)
+        skip = parts_at - _SHOWN // 2 if key.run_id else 0
         lines.append(f"  {(one.get(key) or other[key]).what}")
         for name, content in zip(names, contents, strict=True):
             shown = f"...{content[skip:]}" if skip > 0 else content

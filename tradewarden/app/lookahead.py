@@ -29,6 +29,7 @@ from tradewarden.evidence.cutting import CutSource
 from tradewarden.evidence.file_reads import FileReads
 from tradewarden.market.tape import NEVER
 from tradewarden.strategy.base import Strategy
+from tradewarden.trading.cycle import hook_times
 
 CUTS = 6  # at times of orders, and as many again spread over the whole run
 _CONFIRMATIONS = 2  # another program may happen to open a data file while a cut runs
@@ -146,10 +147,14 @@ class _Check:
 
     def _cuts(self, whole: Decisions) -> list[int]:
         """A decision made with the future is likeliest to show when the cut comes right at it."""
-        orders = sorted({key.time for key in whole if not key.run_id and key.time})
-        wakes = sorted({key.time for key in whole if key.run_id})
+        closes = self._first.closes
+        began, _ = hook_times(self._hours, self._hours.latest(closes[0]))
+        # At the last close the run is wound up, which a run that is cut short never is.
+        keys = [key for key in whole if began <= key.time < closes[-1]]
+        orders = sorted({key.time for key in keys if not key.run_id})
+        wakes = sorted({key.time for key in keys if key.run_id})
         if not wakes:
-            for number, close in enumerate(_spread(self._first.closes)):
+            for number, close in enumerate(_spread(closes)):
                 bars = self._hours.wakes(self._hours.latest(close), self._view.bar_seconds)
                 wakes.append(bars[len(bars) * number // CUTS])
         return sorted({*_spread(orders), *_spread(wakes)})

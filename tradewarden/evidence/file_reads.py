@@ -151,7 +151,7 @@ def _install_audit_hook() -> None:
             return
         if event == "open":
             _listeners[-1](arguments[0], bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
-        elif event in ("os.rename", "os.remove"):
+        elif event in ("os.rename", "os.remove") and arguments[-1] in (-1, None):  # no dir_fd
             for name in arguments[:2]:
                 _listeners[-1](name, True)
 
