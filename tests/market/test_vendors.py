@@ -166,6 +166,22 @@ def test_missing_intraday_bars_on_days_that_traded_are_an_error(rig):
         rig.backtest("DEMO", 5 * MINUTE, date(2023, 7, 3))
 
 
+@pytest.mark.parametrize("lost", [("2023-06-12", "2023-06-17"), ("2023-07-10", "2023-07-11")])
+def test_a_reply_with_a_hole_is_an_error_and_leaves_none_in_the_cache(rig, truth, lost):
+    real, live = truth[1]["GROWTH"], rig.at("2023-07-10 11:00:02").live()
+    if lost[0] == "2023-07-10":
+        live.load(["GROWTH"], 5 * MINUTE, None, None)
+    kept = (real.starts < to_instant(lost[0])) | (real.starts > to_instant(lost[1]))
+    rig.server.add(
+        replace(real, starts=real.starts[kept], ends=real.ends[kept], values=real.values[:, kept])
+    )
+    rig.at("2023-07-10 12:00:02")
+    with pytest.raises(DataError, match="when it traded"):
+        live.load(["GROWTH"], 5 * MINUTE, None, None)
+    rig.at("2023-07-10 17:00").server.add(real)
+    assert_as_quoted(live.load(["GROWTH"], 5 * MINUTE, None, None)["GROWTH"], real)
+
+
 @pytest.mark.parametrize("symbol", ["NOPE", "../../etc", "A,B"])
 def test_an_unknown_symbol_is_bad_input(rig, symbol):
     with pytest.raises(InputError, match="symbol"):

@@ -44,6 +44,8 @@ def _decimal_mark(table: Table, texts: list[pl.Series]) -> str:
             return max(votes, key=lambda mark: votes[mark])
     for text in texts:
         if text.name != "volume" and len(rows := text.str.contains(",").arg_true()):
+            if text.name == "dividend":  # never in the thousands
+                return ","
             raise table.fault(
                 rows[0],
                 f"the comma in {text.name} {text[rows[0]]!r} may mark decimals or thousands; "

@@ -37,8 +37,9 @@ def read_rows(path: Path, needs: tuple[str, ...] = PRICES) -> Table:
         time, cell = (
             pl.col(x).cast(pl.String).str.strip_chars().fill_null("") for x in ("time", main)
         )
+        has_no_date = (time == "") & ~cell.str.contains(r"\d")  # such as a row of units
         is_note = ~time.str.contains(_DATED) & ((cell == "") | time.str.contains(_LABELS))
-        table = replace(table, frame=frame.filter(~is_note))
+        table = replace(table, frame=frame.filter(~(has_no_date | is_note)))
     return with_numbers(table)
 
 

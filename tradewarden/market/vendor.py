@@ -1,5 +1,6 @@
 """Bars from a vendor, through the cache: only what is missing is asked for."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,8 @@ _PUBLISH_SECS = 2  # how long after its end a vendor has a bar
 _OVERLAP_SECS = 14 * DAY  # of daily bars asked for again, to find late actions and revisions
 _DEFAULT_WINDOW_SECS = 30 * DAY  # of intraday bars, when no start is given
 _SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9.=-]{0,19}(/[A-Z]{2,6})?")
+
+log = logging.getLogger(__name__)
 
 
 class Vendor(Protocol):
@@ -167,6 +170,7 @@ class VendorSource:
         last_close = hours.bounds(hours.between(*[date_of(history.times[-1])] * 2).stop - 1)[1]
         if last_close < settled < last_close + _OVERLAP_SECS:
             settled = last_close  # the newest bar is late, so it will be asked for again
+            log.warning("%s has no bar for %s after %s", self.name, symbol, date_of(last_close))
         else:
             self._asked[symbol, DAY] = now
         history.cover(0, settled)
@@ -189,12 +193,11 @@ class VendorSource:
             self._update_daily(symbols, hours, now, now)
         settled = _frontier(hours, now - SETTLE_SECS, seconds)
         for symbol, (since, until), fetched in self._fetch(wanted, seconds):
-            history, traded = self._history(symbol, seconds), self._history(symbol, DAY).times
-            sessions = slice(hours.latest(since - 1) + 1, hours.upcoming(until))
-            if not len(fetched.times) and np.isin(hours.days[sessions] * DAY, traded).any():
+            history, daily = self._history(symbol, seconds), self._history(symbol, DAY)
+            if _has_hole(fetched, (since, until), hours, history, daily):
                 raise DataError(
-                    f"{self.name} sent no {format_interval(seconds)} bars for {symbol} from "
-                    f"{date_of(since)} to {date_of(until)}; try again later"
+                    f"{self.name} sent no {format_interval(seconds)} bars for {symbol} for times "
+                    f"when it traded, from {date_of(since)} to {date_of(until)}; try again later"
                 )
             history.add(fetched)
             history.cover(since, min(until, settled))
@@ -290,6 +293,16 @@ def _restated(held: History, fetched: History) -> bool:
     """Whether the vendor has changed the scale of bars that were already settled."""
     _, old, new = np.intersect1d(held.times[:-1], fetched.times, return_indices=True)
     return not np.allclose(held.values[CLOSE, old], fetched.values[CLOSE, new], rtol=0.01)
+
+
+def _has_hole(fetched: History, span: Span, hours: Hours, held: History, daily: History) -> bool:
+    """Whether intraday bars that must exist are lacking. A thin stock may lack a day or two."""
+    days = hours.days[hours.latest(span[0] - 1) + 1 : hours.upcoming(span[1])]
+    traded = days[np.isin(days * DAY, daily.times)]
+    if not len(fetched.times):
+        return bool(len(traded) or np.ptp(np.searchsorted(held.times, span)))
+    lacking = ~np.isin(traded, fetched.times // DAY)
+    return bool((lacking[2:] & lacking[1:-1] & lacking[:-2]).any())
 
 
 def _sound(history: History) -> History:
