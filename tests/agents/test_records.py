@@ -94,7 +94,7 @@ def dated(day: str) -> dict:
     ],
 )
 def test_warnings(lab, script, codes):
-    result = lab.run(lab.one_agent(tools=[dated]), script)
+    result = lab.run(lab.one_agent({"symbol": "AAA"}, tools=[dated]), script)
     assert [warning.code for warning in lab.results[0].warnings] == codes
     assert result.summary["agent_warnings"] == dict.fromkeys(codes, 1)
 

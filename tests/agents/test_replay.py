@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -99,6 +100,13 @@ def test_a_changed_price_policy_or_repeat_misses(lab):
     assert not lab.results[0].cache_hit and result.orders[0].status == "denied"
 
 
+def test_answers_from_one_host_are_not_replayed_for_another(lab):
+    lab.run(lab.one_agent(), ["First."])
+    elsewhere = {"openai_base_url": lab.server.url.replace("127.0.0.1", "localhost")}
+    lab.run(lab.one_agent(), ["Second."], settings=elsewhere)
+    assert lab.results[0].summary == "Second."
+
+
 def test_the_same_question_twice_in_a_bar_has_two_answers(lab):
     class Vote(lab.one_agent()):
         def on_trading_iteration(self):
@@ -110,7 +118,7 @@ def test_the_same_question_twice_in_a_bar_has_two_answers(lab):
         assert [result.summary for result in lab.results] == ["Yes.", "No."]
 
 
-@pytest.mark.parametrize("tool", ["set_var", "set_attribute", "remember"])
+@pytest.mark.parametrize("tool", ["set_var", "set_attribute", "set_within", "remember"])
 def test_a_custom_tool_that_changes_the_strategy_runs_again(lab, tool):
     def set_var(self) -> None:
         self.vars.size = 7
@@ -118,15 +126,22 @@ def test_a_custom_tool_that_changes_the_strategy_runs_again(lab, tool):
     def set_attribute(self) -> None:
         self.size = 7
 
+    def set_within(self) -> None:
+        self.plan.size = 7
+
     def remember(self) -> None:
         self.memory.remember("Seven.")
 
-    class Sized(lab.one_agent(tools=[set_var, set_attribute, remember])):
+    class Sized(lab.one_agent(tools=[set_var, set_attribute, set_within, remember])):
         size = 0
+
+        def initialize(self):
+            super().initialize()
+            self.plan = SimpleNamespace(size=0, owner=self)
 
         def on_trading_iteration(self):
             super().on_trading_iteration()
-            size = self.vars.get("size", self.size) + 7 * len(self.memory.search())
+            size = self.vars.get("size", self.size) + self.plan.size + 7 * len(self.memory.search())
             self.submit_order(self.create_order("AAA", size, "buy"))
 
     for _ in range(2):
@@ -156,7 +171,7 @@ def test_only_reproduces_a_failed_call_and_auto_tries_it_again(lab):
     strategy = lab.one_agent()
     lab.run(strategy, [Failure(400)])
     error = lab.results[0].error
-    lab.run(strategy, ["Fine."], replay="only", settings={"openai_api_key": None})
+    lab.run(strategy, ["Fine."], replay="only", settings=dict.fromkeys(lab.server.settings))
     assert (lab.results[0].error, lab.requests) == (error, [])
     for mode in ("auto", "only"):
         lab.run(strategy, replay=mode)

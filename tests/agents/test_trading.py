@@ -107,6 +107,34 @@ def test_a_trading_agent_can_delegate_and_both_are_on_the_order(lab):
     assert "-outer-" in AgentRecords(lab.out).trace(order.run_id).run.parent_run_id
 
 
+def test_a_tool_left_behind_at_the_time_limit_can_no_longer_trade(lab):
+    entered, run_is_over, tried = (threading.Event() for _ in range(3))
+
+    def late(self) -> None:
+        entered.set()
+        run_is_over.wait(30)
+        self.submit_order(self.create_order("AAA", 10, "buy"))
+        tried.set()
+
+    class Patient(lab.one_agent(tools=[late], timeout_secs=1.5)):
+        def on_trading_iteration(self):
+            super().on_trading_iteration()
+            run_is_over.set()
+            assert entered.is_set() and tried.wait(30)
+
+    lab.run(lab.one_agent(), ["So that no import eats into the limit."])
+    [order] = lab.run(Patient, [call("late")]).orders
+    assert (order.author, codes(order)) == ("trader", ["permission"])
+
+
+@pytest.mark.parametrize(
+    "move", [buy(True), buy("NaN"), buy(limit=95), call("orders_rebalance", weights={"AAA": True})]
+)
+def test_an_order_whose_arguments_make_no_sense_never_reaches_the_desk(lab, move):
+    assert not lab.run(lab.one_agent(), [move, "Sorry."]).orders
+    assert lab.results[0].tool_results[0]["error"] == "invalid_arguments"
+
+
 def test_an_agent_that_keeps_starting_itself_is_stopped(lab):
     def again(self) -> str:
         return self.agents["trader"].run().summary

@@ -91,7 +91,7 @@ def parse_answer(text: str) -> Any:
     """The JSON in a model's answer, with any code fence taken off. Raises `ValueError`."""
     try:
         return msgspec.json.decode(text)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         fenced = _FENCED.search(text)
         if fenced is None:
             raise ValueError(f"the answer is not JSON: {error}") from None

@@ -74,7 +74,7 @@ class Loop:
         def send() -> Step:
             return self._send(request, conversation, deadline or self.deadline())
 
-        step = self.replay.step(self.model.name, request, send) if self.replay else send()
+        step = self.replay.step(self.model, request, send) if self.replay else send()
         conversation.steps.append(step)
         if step.error:
             raise RunFailure(step.error_code, step.error)

@@ -72,6 +72,7 @@ class Agents:
             raise InputError(f'tool_format must be "native" or "json", not {tool_format!r}')
         stored = self._prompt(name, system_prompt, prompt)
         schema = stored.output_schema if output_schema is None else output_schema
+        chosen = runtime.open_model(name, model or default_model or stored.model, reasoning_effort)
         own_tools = [tools] if callable(tools) else tools or ()
         agent = Agent(
             runtime=runtime,
@@ -80,16 +81,14 @@ class Agents:
             system_prompt=stored.text,
             prompt_version=" ".join(filter(None, (f"contract@{CONTRACT_VERSION}", stored.version))),
             mcp_servers=self._checked_servers(mcp_servers or ()),
-            model=runtime.open_model(
-                name, model or default_model or stored.model, reasoning_effort
-            ),
+            model=chosen,
             allow_trading=allow_trading,
             tools=[
                 *self._chosen(builtin_tools),
                 *(custom_tool(function, runtime.strategy) for function in own_tools),
             ],
             output_schema=None if schema is None else OutputSchema(schema),
-            tool_format=tool_format or config.tool_format,
+            tool_format=(tool_format or config.tool_format) if chosen.is_real else "native",
             max_steps=config.max_steps if max_steps is None else max_steps,
             max_tokens=config.max_tokens if max_tokens is None else max_tokens,
             timeout_secs=timeout_secs,

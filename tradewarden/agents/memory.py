@@ -198,12 +198,14 @@ class Memory:
             try:
                 self._score(entry)
             except InputError:
-                del self._unscored[entry.id]  # the source no longer has the symbol
+                del self._unscored[entry.id]  # the source no longer has its bars
             except DataError:
                 return  # it can wait
 
     def _score(self, entry: Entry) -> None:
         tape = self._view.tape(entry.symbol)
+        if entry.time < tape.starts[0]:
+            raise InputError(f"the bars of {entry.symbol} begin after this entry")
         last = bisect_right(tape.ends, entry.time) + SCORED_AFTER_BARS - 1
         if last >= tape.count or not entry.price:
             return

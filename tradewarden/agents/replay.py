@@ -10,12 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from tradewarden.agents.failures import RunFailure
+from tradewarden.agents.models.model import Model
 from tradewarden.agents.records import Step, ToolCall, Trace
 from tradewarden.agents.replay_cache import TOOLS_GROUP, ReplayCache
 from tradewarden.agents.tools.registry import Tool
 
 PROBE: ContextVar[Callable[[Trace], object] | None] = ContextVar("probe", default=None)
 
+_OTHER_HOST = ".host"  # the key of the first such host; the dot keeps it out of the counts
 _decode_step = msgspec.json.Decoder(Step).decode
 
 
@@ -82,21 +84,29 @@ class RunReplay:
         self._recordings, self._run_id, self.world = recordings, run_id, world
         self._request_key = ""
 
-    def step(self, model: str, request: bytes, send: Callable[[], Step]) -> Step:
-        cache, only = self._recordings.cache, self._recordings.only
-        key = self._request_key = digest(self._recordings.repeat, self._run_id, request)
-        if content := cache.get(model, key, failures=only):
+    def step(self, model: Model, request: bytes, send: Callable[[], Step]) -> Step:
+        """Answers from a gateway or a mock are kept apart from the provider's own."""
+        cache, only, name = self._recordings.cache, self._recordings.only, model.name
+        asked = digest(self._recordings.repeat, self._run_id, request)
+        key, self._request_key = digest(asked, model.host), asked
+        content = cache.get(name, key, failures=only)
+        # A replay with no settings at all follows the host that the answers came from.
+        if not content and only and (host := cache.get(name, _OTHER_HOST, failures=False)):
+            content = cache.get(name, digest(asked, host.decode()), failures=True)
+        if content:
             step = _decode_step(content)
             step.cached = True
             return step
         if only:
-            raise _miss(f"a call to {model}")
+            raise _miss(f"a call to {name}")
         step = send()
+        if model.host and not cache.get(name, _OTHER_HOST, failures=False):
+            cache.put(name, _OTHER_HOST, model.host.encode())
         if step.error:
-            cache.put_failure(model, key, msgspec.json.encode(step))
+            cache.put_failure(name, key, msgspec.json.encode(step))
             return step
         # If a parallel run answered first, follow its answer, as every later replay will.
-        kept = _decode_step(cache.put(model, key, msgspec.json.encode(step)))
+        kept = _decode_step(cache.put(name, key, msgspec.json.encode(step)))
         kept.cost_usd = step.cost_usd
         return kept
 
@@ -107,7 +117,8 @@ class RunReplay:
         at = next(at for at, other in enumerate(step.calls) if other is call)
         earlier = [other.result for other in step.calls[:at]]
         around = world if tool.origin == "custom" else ""
-        return digest(self._request_key, earlier, tool.name, tool.version, call.arguments, around)
+        arguments = msgspec.json.encode(call.arguments)
+        return digest(self._request_key, earlier, tool.name, tool.version, arguments, around)
 
     def recall(self, key: str, tool: Tool) -> Outcome | None:
         """A custom tool may run on a miss even under `only`, since one that trades always does."""

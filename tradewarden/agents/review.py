@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from tradewarden.agents.conversation import Conversation
 from tradewarden.agents.encoding import shorten
@@ -71,6 +72,19 @@ def lacks_evidence(conversation: Conversation, toolbox: Toolbox) -> bool:
         if any(map(is_evidence, step.calls)):
             return False
     return False
+
+
+def says_more(context: Any, settings: Any) -> bool:
+    """Whether a context holds anything but the strategy's own settings, such as research."""
+    return not {*_leaves(context)} <= {None, "", *_leaves(settings)}
+
+
+def _leaves(plain: Any) -> Iterator[Any]:
+    if isinstance(plain, dict | list):
+        for item in plain.values() if isinstance(plain, dict) else plain:
+            yield from _leaves(item)
+    else:
+        yield plain
 
 
 def false_claims(

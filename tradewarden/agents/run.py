@@ -9,7 +9,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from tradewarden.agents import prompts, review, threads
 from tradewarden.agents.conversation import Conversation
@@ -90,7 +90,8 @@ class Run:
             bar_end=runtime.desk.bar_end,
             delay_secs=runtime.decision_time_secs,
         )
-        system = prompts.system_message(agent.system_prompt, may_trade=self._caller.may_trade)
+        self._may_trade = self._caller.may_trade
+        system = prompts.system_message(agent.system_prompt, may_trade=self._may_trade)
         self._conversation = Conversation(system, "")
         self._loop = Loop(agent.model, Toolbox(()))
         self.failure: RunFailure | None = None
@@ -129,7 +130,7 @@ class Run:
             agent.toolbox(caller.may_trade),
             self._limits,
             agent.tool_format,
-            replay=recordings and RunReplay(recordings, self.id, agent.world),
+            replay=RunReplay(recordings, self.id, agent.world) if recordings else None,
         )
 
     def ask(self) -> None:
@@ -140,6 +141,8 @@ class Run:
 
     def finish(self) -> AgentResult:
         agent, runtime, conversation = self._agent, self._runtime, self._conversation
+        # A tool that outlasted the run still holds this caller, and must not trade with it.
+        force_setattr(self._caller, "may_trade", False)
         orders = self._orders(runtime.end_run(self.id))
         text = "" if self.failure else conversation.answer or ""
         warnings = list(self._warnings(text, orders))
@@ -200,9 +203,12 @@ class Run:
         if any(step.cost_usd is None for step in conversation.steps):
             message = f"{self._agent.model.name} has no known price; its budget is in tokens"
             yield RunWarning("unknown_price", message)
-        if orders and not self._context and review.lacks_evidence(conversation, toolbox):
-            message = "an order was placed with no context given and no evidence read first"
-            yield RunWarning("order_without_evidence", message)
+        if orders and review.lacks_evidence(conversation, toolbox):
+            strategy = self._runtime.strategy
+            settings = to_plain([strategy.parameters, strategy.symbols])
+            if not review.says_more(self._context, settings):
+                message = "an order was placed before any evidence was read or given"
+                yield RunWarning("order_without_evidence", message)
         if self._agent.allow_trading and text:
             desk = self._runtime.desk
             seen = " ".join(call.result or "" for call in conversation.calls)
@@ -226,7 +232,7 @@ class Run:
             mode=self._runtime.config.mode,
             model=agent.model.name,
             knowledge_cutoff=stated_cutoff or knowledge_cutoff(agent.model.name),
-            may_trade=self._caller.may_trade,
+            may_trade=self._may_trade,
             parent_run_id=self._parent_id,
             prompt_version=agent.prompt_version,
             summary=_failed_summary(failure, orders) if failure else text.strip(),

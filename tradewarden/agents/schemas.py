@@ -91,19 +91,27 @@ def _nullable(schema: Schema) -> Schema:
     return {"anyOf": [schema, _NULL]}
 
 
-def drop_optional_nulls(value: Any, schema: Schema, root: Schema) -> Any:
-    """`value` without the nulls that stand for arguments left out, at any depth."""
+def tidy_arguments(value: Any, schema: Schema, root: Schema) -> Any:
+    """`value` without the nulls that stand for arguments left out, at any depth.
+
+    Raises `InputError` for true or false in a number's place, which pydantic would read as 1 or 0.
+    """
+    if len(choices := [choice for choice in schema.get("anyOf", ()) if choice != _NULL]) == 1:
+        schema = choices[0]
     if "$ref" in schema:
         schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    if isinstance(value, bool) and schema.get("type") in ("number", "integer"):
+        raise InputError(f"{to_json(value)} is not a number")
     if isinstance(value, list):
-        return [drop_optional_nulls(item, schema.get("items", {}), root) for item in value]
-    if not isinstance(value, dict) or "properties" not in schema:
+        return [tidy_arguments(item, schema.get("items", {}), root) for item in value]
+    if not isinstance(value, dict):
         return value
-    properties, required = schema["properties"], schema.get("required", ())
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    others = others if isinstance(others := schema.get("additionalProperties"), dict) else {}
     return {
-        name: drop_optional_nulls(item, properties.get(name, {}), root)
+        name: tidy_arguments(item, properties.get(name, others), root)
         for name, item in value.items()
-        if item is not None or name in required
+        if item is not None or name in required or name not in properties
     }
 
 

@@ -11,8 +11,8 @@ _SURE_NAME = re.compile(
     r"(?i)api[_-]?(key|token)|secret|passw|credential|authorization|cookie"
     r"|(access|private|auth)[_-]?(key|token)"
 )
-_POSSIBLE_NAME = re.compile(r"(?i)(^|[_-])(key|token|auth|pass|pwd)($|[_-])")
-_NAME_OF_A_SETTING = re.compile(r"[A-Z_]+_[A-Z_]+|/.*")
+_POSSIBLE_NAME = re.compile(r"(?i)(^|[_-])(key|token|auth|pass)($|[_-])")
+_NAME_OF_A_SETTING = re.compile(r"[A-Z_]+_[A-Z_]+")
 _RANDOM_WORD = re.compile(r"(?=(?:[A-Za-z]*\d){3})(?=\d*[A-Za-z])[A-Za-z0-9]{20,}")
 
 
@@ -21,7 +21,7 @@ def register_if_secret(name: object, value: object) -> None:
 
     A name such as `key` is not enough, as "volume" must not vanish from every result.
     """
-    if not isinstance(name, str) or not isinstance(value, str):
+    if not isinstance(name, str) or not isinstance(value, str) or value.startswith("/"):
         return
     word = value.rpartition(" ")[2]  # after a scheme such as "Bearer"
     random = len(word) >= 12 and any(map(str.isdigit, word)) and any(map(str.isalpha, word))

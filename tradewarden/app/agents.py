@@ -81,7 +81,7 @@ def build_agents(context: "RunContext") -> Agents:
     )
     recordings = None
     if simulated and options.replay != "off":
-        cache = ReplayCache(settings.cache_dir / REPLAY_FOLDER)
+        cache = context.replay_cache or ReplayCache(settings.cache_dir / REPLAY_FOLDER)
         recordings = Recordings(cache, only=options.replay == "only", repeat=options.repeat)
     runtime = Runtime(
         config=config,

@@ -3,6 +3,7 @@
 import random
 import threading
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -35,6 +36,14 @@ class Client:
         self._provider, self._url, self._key = provider, url, key
         self._sdk: OpenAI | None = None
         self._lock = threading.Lock()
+
+    @property
+    def other_host(self) -> str:
+        """The host that answers for a hosted provider, unless it is the provider's own."""
+        if self._provider.url is None:
+            return ""
+        host = urlsplit(self._url).hostname or ""
+        return "" if host == urlsplit(self._provider.url).hostname else host
 
     def post(self, path: str, body: bytes, deadline: float) -> dict[str, Any]:
         """The reply's JSON, or `RunFailure`."""
@@ -93,7 +102,7 @@ class Client:
             raise _PassingFault(safe_text(f"no answer from {self._url}: {cause}")) from None
         try:
             decoded = msgspec.json.decode(response.content, type=dict[str, Any])
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             start = shorten(safe_text(response.text), 100)
             raise RunFailure("unreadable_answer", f"the reply is not JSON: {start}") from None
         if fault := decoded.get("error"):  # an error inside a 200

@@ -25,6 +25,10 @@ class Model(Protocol):
     def name(self) -> str: ...
 
     @property
+    def host(self) -> str:
+        """Set when another host answers in the provider's place."""
+
+    @property
     def is_real(self) -> bool:
         """False for the stand-in, whose steps are neither recorded nor counted as calls."""
 
@@ -45,7 +49,7 @@ class ProviderModel:
     is_real = True
 
     def __init__(self, wire: Wire, client: Client, budget: Budget | None) -> None:
-        self.name = str(wire.model)
+        self.name, self.host = str(wire.model), client.other_host
         self._wire, self._client = wire, client
         self._budget = budget if wire.model.provider.price_list else None
         self._described: tuple[Sequence[Tool], msgspec.Raw | None] = ((), None)
@@ -76,7 +80,7 @@ class ProviderModel:
             return Step(error_code=failure.code, error=failure.message)
         try:
             step = self._wire.read(reply)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             fault = f"the model's reply has an unknown shape ({error!r})"
             step = Step(error_code="unreadable_answer", error=fault)
         if not step.usage.total_tokens:  # a budget must bind even where nothing is reported
@@ -92,7 +96,7 @@ class ProviderModel:
 class StandInModel:
     """Follows `rules`, and sees only what a model would: the prompt and the tools' results."""
 
-    name, is_real = STAND_IN, False
+    name, host, is_real = STAND_IN, "", False
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules

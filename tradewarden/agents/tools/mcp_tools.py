@@ -159,6 +159,6 @@ def _connected(server: MCPServer, use: Callable[["Client"], Awaitable[T]]) -> T:
         said = (
             f"no answer in {server.timeout_seconds:g} s"
             if isinstance(cause, TimeoutError)
-            else repr(cause)
+            else repr(cause).replace(server.url, "its URL")
         )
         raise ToolError("mcp_unavailable", safe_text(f"MCP server {server.name}: {said}")) from None

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from tradewarden.agents.encoding import safe_text, without_secrets
 from tradewarden.agents.records import ToolCall
-from tradewarden.agents.schemas import Schema, compact, describe_faults, drop_optional_nulls
+from tradewarden.agents.schemas import Schema, compact, describe_faults, tidy_arguments
 from tradewarden.core.errors import InputError
 
 # Reads may run side by side. The others run one at a time, and "trade" needs permission.
@@ -95,7 +95,7 @@ def function_tool(
 
     def run(arguments: dict[str, Any]) -> Any:
         try:
-            checked = model.model_validate(drop_optional_nulls(arguments, schema, schema))
+            checked = model.model_validate(tidy_arguments(arguments, schema, schema))
         except ValidationError as error:
             raise ToolError("invalid_arguments", describe_faults(error), schema=schema) from None
         fields = model.model_fields
@@ -113,12 +113,15 @@ def _argument_model(
     name: str, function: Callable[..., Any], notes: Mapping[str, str]
 ) -> tuple[Any, Schema]:
     from pydantic import ConfigDict, Field, PydanticUserError, create_model
+    from pydantic.fields import FieldInfo
 
     try:
         fields: dict[str, Any] = {}
         for at, param in enumerate(inspect.signature(function, eval_str=True).parameters.values()):
             if param.kind not in (param.POSITIONAL_OR_KEYWORD, param.KEYWORD_ONLY):
                 raise InputError(f"tool {name}: {param.name} must be a plain, named argument")
+            if isinstance(param.default, FieldInfo):
+                raise InputError(f"tool {name}: write {param.name}: Annotated[type, Field(...)]")
             note: dict[str, Any] = {"description": text} if (text := notes.get(param.name)) else {}
             # Aliases let an argument have a name that pydantic keeps for itself, such as `schema`.
             fields[f"argument_{at}"] = (
