@@ -10,6 +10,7 @@ from tradewarden.core.clock import DAY, HOUR, SimulatedClock, to_instant
 from tradewarden.core.errors import InputError
 from tradewarden.core.events import HaltChanged, OrderProposed, OthersMarked
 from tradewarden.core.money import Costs
+from tradewarden.trading.reconcile import Reconciler
 
 BRACKET = {"take_profit_price": 110, "stop_loss_price": 90}
 
@@ -142,6 +143,36 @@ def test_a_split_of_a_shared_position_is_no_alarm(sim, us):
     sim.set_price("SPY", 8)
     us.wake()
     assert (us.alerts, us.book.owned("SPY"), sim.position("SPY")) == ([], 0, 30)
+
+
+def test_a_start_books_a_split_before_the_fills_that_came_after_it(sim, us):
+    us.order("buy", 5)
+    us.order("buy", 8, limit_price=95, time_in_force="gtc")
+    sim.clock.now += DAY
+    sim.split("SPY", 2)
+    sim.set_price("SPY", 47)
+    Reconciler(us.desk).run()
+    assert (us.alerts, us.book.owned("SPY")) == ([], 26)
+
+
+@pytest.mark.parametrize("published_late", [False, True])
+def test_a_split_that_replaces_part_filled_orders_books_no_phantom_fill(sim, us, published_late):
+    theirs = sim.place("SPY", "buy", 9, limit_price=94)
+    order = us.order("buy", 8, limit_price=95, time_in_force="gtc")
+    sim.fill(theirs.client_order_id, 4)
+    sim.fill(order.id, 3)
+    us.wake()
+    sim.clock.now += DAY
+    sim.split("SPY", 2)
+    if published_late:
+        rows, sim.activities = sim.activities, []
+        us.desk.settle()
+        sim.activities = rows
+    us.wake()
+    assert (us.alerts, us.fills, us.book.owned("SPY")) == ([], [("buy", 3)], 6)
+    sim.set_price("SPY", 47)
+    us.wake()
+    assert (us.alerts, us.book.owned("SPY"), us.book.others.holdings) == ([], 16, {"SPY": 18})
 
 
 def test_a_reverse_split_that_cancels_a_part_filled_order_books_no_phantom_fill(sim, us):

@@ -23,6 +23,7 @@ EVERYTHING = "*"
 
 _CLOCK_SLACK_SECS = 5 * MINUTE  # listings overlap by this much, for drift and late arrivals
 _MARK_EVERY_SECS = 6 * HOUR
+_LONG_GAP_SECS = HOUR
 
 
 class Comparison:
@@ -36,7 +37,8 @@ class Comparison:
         desk, agreed = self._desk, self._book.others
         if agreed is None:  # an empty journal: any order in the account's history may be ours
             book_listing(desk, split_listing(desk, desk.broker.list_orders(0))[0])
-        if poll:
+        # After a gap, a split must be booked before the listing's fills in the new shares.
+        if poll or self._clock.now - self._marked_at > _LONG_GAP_SECS:
             desk.apply(*desk.broker.poll(self._book.working.values(), True))
         since = max(agreed.time, self._marked_at) if agreed else self._clock.now
         reading = take_reading(desk, since - _CLOCK_SLACK_SECS)
@@ -66,7 +68,7 @@ class Comparison:
         """Record a person's shares as `reading` has them, or as `changed` does, to go on from."""
         theirs = {name: position.theirs for name, position in reading.positions.items()} | changed
         holdings = {symbol: quantity for symbol, quantity in theirs.items() if quantity}
-        fills = {report.id: report.filled_quantity for report in reading.foreign}
+        fills = {r.id: (r.filled_quantity, r.filled_value) for r in reading.foreign}
         agreed = self._book.others
         if (
             agreed is None

@@ -90,8 +90,10 @@ def _traded_by_others(
     for gone in {family_id(order_id) for order_id in agreed.fills.keys() - reports.keys()}:
         reports |= {report.id: report for report in desk.broker.lookup(gone)}
     for report in reports.values():
-        quantity = report.filled_quantity - agreed.fills.get(report.id, ZERO)
-        if quantity > ZERO and (request := report.request):
+        filled, value = agreed.fills.get(report.id, (ZERO, ZERO))
+        # A split changes the quantity that has filled, but only a trade changes its value.
+        if report.filled_value > value and (request := report.request):
+            quantity = report.filled_quantity - filled
             traded[request.symbol] += quantity * direction(request.side)
             bought[request.symbol] += quantity if request.side == "buy" else ZERO
     return traded, bought

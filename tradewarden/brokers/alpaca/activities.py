@@ -18,7 +18,7 @@ from tradewarden.core.money import ZERO
 CashKind = Literal["dividend", "fee", "interest", "cash_in_lieu", "transfer"]
 
 _PAGE = 100
-_LOOK_BACK_SECS = 14 * DAY  # at a start; the book remembers ids for longer than this
+_LOOK_BACK_SECS = 40 * DAY  # at a start; the book remembers ids for longer than this
 _OVERLAP_SECS = 2 * DAY  # between reads, for rows that are published late
 _LARGEST_SPLIT_TERM = 1000
 _CASH_KINDS: dict[CashKind, tuple[str, ...]] = {  # by how the activity's type starts

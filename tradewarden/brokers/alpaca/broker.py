@@ -155,7 +155,7 @@ class AlpacaBroker:
         if deep or any(_was_replaced(before[report.id], report) for report in news):
             updates = [*self._activities.read(self.account), *updates]
         self._events_read, self._quiet_until = events, self._clock.now + _QUIET_SECS
-        return sorted(updates, key=lambda u: (not _ended_unsplit(before, u), u.time))
+        return sorted(updates, key=lambda update: (_side_of_split(before, update), update.time))
 
     def _is_quiet(self, working: Collection[Order]) -> bool:
         if not (self._stream and self._stream.connected) or self._events != self._events_read:
@@ -206,8 +206,10 @@ def _was_replaced(order: Order, report: OrderReport) -> bool:
     return bool(order.broker_id) and order.broker_id != report.broker_id
 
 
-def _ended_unsplit(before: dict[str, Order], update: Update) -> bool:
-    """An order that a reverse split cancels is reported in the old shares, so it goes first."""
-    if not isinstance(update, OrderReport) or update.status != "canceled":
-        return False
-    return bool(update.filled_quantity) and not _was_replaced(before[update.id], update)
+def _side_of_split(before: dict[str, Order], update: Update) -> int:
+    """Whatever their times, reports in old shares precede a split and those in new follow it."""
+    if not isinstance(update, OrderReport):
+        return 0
+    if _was_replaced(before[update.id], update):
+        return 1
+    return -1 if update.status == "canceled" and update.filled_quantity else 0
