@@ -1,14 +1,35 @@
+import json
+
 import pytest
 
 from tradewarden.app.settings import load_settings
-from tradewarden.market.calendar import load_calendar
 
 
 @pytest.fixture(scope="session")
-def hours(tmp_path_factory):
-    return load_calendar(tmp_path_factory.mktemp("calendar")).stocks
+def hours(calendar):
+    return calendar.stocks
 
 
 @pytest.fixture
-def settings(tmp_path):
-    return load_settings(tradewarden_home=tmp_path / "home")
+def settings(home):
+    return load_settings()
+
+
+@pytest.fixture
+def ask(cli):
+    """Runs a command that must succeed, and gives its JSON."""
+
+    def ask(*arguments):
+        code, out, err = cli(*arguments, "--json")
+        assert code == 0, err
+        return json.loads(out)
+
+    return ask
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Sweeps run their trials in this process, which saves starting workers."""
+    from tests.support.sweeps import InlineExecutor
+
+    monkeypatch.setattr("tradewarden.research.sweeps.api.open_executor", InlineExecutor)

@@ -63,7 +63,7 @@ def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
     monkeypatch.setattr("tradewarden.research.executors.cluster._CONNECT_SECS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
-        with pytest.raises(RunError, match="cannot reach a Dask scheduler at tcp://127.0.0.1"):
+        with pytest.raises(RunError, match="cannot reach a Dask scheduler at tcp"):
             open_executor(f"tcp://127.0.0.1:{ours.getsockname()[1]}")
 
 

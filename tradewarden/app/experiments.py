@@ -1,5 +1,9 @@
 """Putting backtests in the experiment log, and judging a result by the trials that preceded it."""
 
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
+from tradewarden.agents.secrets import register_named_secrets, source_without_secrets
+from tradewarden.app.data import VENDORS, source_spec
 from tradewarden.app.options import RunOptions
-from tradewarden.core.orders import is_crypto
 from tradewarden.report.deflated import SIGNIFICANT, Moments, deflated_sharpe, moments_of
 from tradewarden.state.experiments import DataUsed, Experiment, ExperimentLog, fingerprint
 
@@ -16,10 +21,7 @@ if TYPE_CHECKING:
     from tradewarden.app.settings import Settings
     from tradewarden.market.series import Floats
 
-# Options that say where and how a backtest ran, and not what was tried.
-_INCIDENTAL = frozenset(
-    ("strategy", "data", "risk_file", "out", "report", "replay", "check_lookahead", "repeat")
-)
+_TRIED = ("parameters", "symbols", "start", "end", "cash", "costs", "policy", "models", "prompts")
 
 
 class Entry(NamedTuple):
@@ -27,7 +29,6 @@ class Entry(NamedTuple):
 
     experiment: Experiment
     data: DataUsed
-    detail: Any
 
 
 def open_log(settings: "Settings") -> ExperimentLog:
@@ -42,37 +43,35 @@ def log_backtest(
     equity: "Floats",
 ) -> dict[str, Any]:
     """Log a finished backtest. `equity` has one value for each day's close."""
-    entry = backtest_entry(pinned(options, settings), receipt, summary, equity)
+    experiment, data = backtest_entry(pinned(options, settings), receipt, summary, equity)
+    register_secrets_in([receipt["strategy"]["source"]], receipt["parameters"])
+    experiment.inputs["policy"] = policy_text(options)
     with open_log(settings) as log:
-        log.save(*entry)
-        return {"experiment_id": entry.experiment.id, **deflation(log, entry.experiment)}
+        log.save(experiment, data)
+        return {"experiment_id": experiment.id, **deflation(log, experiment)}
 
 
 def backtest_entry(
     options: RunOptions, receipt: dict[str, Any], summary: dict[str, Any], equity: "Floats"
 ) -> Entry:
     data = DataUsed(options.data or receipt["data"]["source"], receipt["data"]["hashes"])
-    per_year = 365 if all(map(is_crypto, data.digests)) else 252
+    per_year = summary["days_per_year"]
     moments = moments_of(np.append(options.cash, equity), per_year)
     chosen = {field.name: getattr(options, field.name) for field in fields(options)}
-    tried = [
-        {name: value for name, value in chosen.items() if name not in _INCIDENTAL},
-        receipt["strategy"]["source"],
-        [receipt.get(part) for part in ("parameters", "policy", "models", "prompts")],
-    ]
+    tried = [receipt["strategy"]["source"], *(receipt[part] for part in _TRIED)]
     experiment = Experiment(
         kind="backtest",
         name=receipt["strategy"]["name"],
         key=fingerprint([tried, data.hash]),
         data_hash=data.hash,
-        first_day=str(summary["start"])[:10],
-        last_day=str(summary["end"])[:10],
+        first_day=summary["start"],
+        last_day=summary["end"],
         sharpe=moments.sharpe if moments else None,
         years=len(equity) / per_year,
         results={**summary, "moments": msgspec.to_builtins(moments)},
         inputs={"options": chosen, "receipt": receipt},
     )
-    return Entry(experiment, data, None)
+    return Entry(experiment, data)
 
 
 def deflation(log: ExperimentLog, experiment: Experiment) -> dict[str, Any]:
@@ -89,13 +88,23 @@ def deflation(log: ExperimentLog, experiment: Experiment) -> dict[str, Any]:
 
 def pinned(options: RunOptions, settings: "Settings") -> RunOptions:
     """`options` that mean the same from any folder, and whatever the default source becomes."""
-
-    def absolute(text: str | None) -> str | None:
-        named = text and text not in ("sample", "yahoo", "alpaca")
-        return str(Path(text).expanduser().resolve()) if text and named else text
-
+    data = source_spec(options.data, settings)
     return replace(
         options,
-        data=absolute(options.data or settings.backtesting_data_source),
+        data=data if data in ("sample", *VENDORS) else str(Path(data).expanduser().resolve()),
         risk_file=options.risk_file.resolve() if options.risk_file else None,
     )
+
+
+def policy_text(options: RunOptions) -> str | None:
+    """The operator's file, which may well have changed by the time of a rerun."""
+    return options.risk_file.read_text(encoding="utf-8-sig") if options.risk_file else None
+
+
+def register_secrets_in(sources: Iterable[str], parameters: Mapping[str, Any]) -> None:
+    """Have `redact` know the keys that a strategy holds, before its code goes into the log."""
+    register_named_secrets(parameters)
+    for source in sources:
+        if re.search(r"(?i)key|token|secret|pass|pwd|auth|credential|cookie", source):
+            with suppress(SyntaxError):
+                source_without_secrets(ast.parse(source))

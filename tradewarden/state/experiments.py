@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -54,7 +54,7 @@ FROM (
 
 def fingerprint(value: Any) -> str:
     """A hash of JSON-like data that does not depend on the order of its keys."""
-    return hashlib.sha256(msgspec.json.encode(value, enc_hook=repr, order="sorted")).hexdigest()
+    return hashlib.sha256(msgspec.json.encode(_plain(value, str), order="sorted")).hexdigest()
 
 
 class DataUsed(NamedTuple):
@@ -121,8 +121,13 @@ class ExperimentLog:
     ) -> None:
         """Add or update an experiment. `detail` is bulky, and is read only by `detail`."""
         row = msgspec.structs.asdict(experiment)
-        row.update({part: _stored(row[part]) for part in ("results", "inputs")})
-        row["name"] = redact(experiment.name)
+        row.update(
+            {
+                part: msgspec.json.encode(_plain(row[part], redact)).decode()
+                for part in ("results", "inputs")
+            }
+        )
+        row["name"] = _plain(experiment.name, redact)
         with self._errors(), self._db:
             self._db.execute(
                 f"INSERT INTO experiments ({_COLUMNS}) VALUES (:{', :'.join(row)}) ON CONFLICT (id)"
@@ -199,20 +204,21 @@ class ExperimentLog:
             raise RunError(f"cannot use the experiment log {self.path}: {error}") from error
 
 
-def _stored(value: Any) -> str:
-    """JSON with no secret in it. Text is redacted before it is escaped, so that it stays JSON."""
-
-    def clean(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: clean(inner) for key, inner in item.items()}
-        if isinstance(item, list):
-            return [clean(inner) for inner in item]
-        return redact(item) if isinstance(item, str) else item
-
-    plain = msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain))
-    return msgspec.json.encode(clean(plain)).decode()
-
-
-def _plain(value: Any) -> Any:
-    """NumPy values as Python's, and anything else as text."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def _plain(value: Any, clean: Callable[[str], str]) -> Any:
+    """Any value of a user's as JSON's types. Text is cleaned before JSON escapes it."""
+    if isinstance(value, str):
+        return clean(value.encode(errors="replace").decode())
+    if value is None or type(value) in (bool, int, float):
+        return value
+    if hasattr(value, "tolist"):  # NumPy's and pandas's
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {_plain(str(key), clean): _plain(item, clean) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, clean) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((_plain(item, clean) for item in value), key=str)
+    try:
+        return _plain(msgspec.to_builtins(value, enc_hook=str), clean)
+    except (TypeError, ValueError):
+        return _plain(str(value), clean)

@@ -27,6 +27,8 @@ _on_worker = threading.local()
 
 
 class DaskExecutor:
+    local = False
+
     def __init__(self, address: str) -> None:
         shown = redact(address)
         try:

@@ -22,6 +22,8 @@ _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_
 class LocalExecutor:
     """Processes start as they are needed, and never import the caller's main script."""
 
+    local = True
+
     def __init__(self, workers: int) -> None:
         self._threads = ThreadPoolExecutor(workers, "executor")
         self._lock, self._closed = threading.Lock(), False

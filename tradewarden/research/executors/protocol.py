@@ -20,6 +20,8 @@ class WorkerLost(RunError):
 
 
 class Executor(Protocol):
+    local: bool  # whether its workers are on this machine
+
     def submit(
         self, task: Callable[[Any, Ask], T], argument: Any, answer: Ask | None = None
     ) -> Future[T]:

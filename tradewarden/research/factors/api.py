@@ -11,14 +11,13 @@ import numpy as np
 
 from tradewarden.app.data import open_source
 from tradewarden.app.experiments import open_log, pinned
-from tradewarden.app.options import RunOptions
+from tradewarden.app.options import RunOptions, options_from_keywords
 from tradewarden.app.settings import Settings, load_settings
 from tradewarden.core.version import __version__
 from tradewarden.market.calendar import load_calendar
 from tradewarden.market.series import BarSource
 from tradewarden.report.deflated import moments_of
 from tradewarden.report.statistics import performance
-from tradewarden.research.arguments import run_options
 from tradewarden.research.factors.book import Book
 from tradewarden.research.factors.language import Node, parse
 from tradewarden.research.factors.result import FactorResult, logged_factor
@@ -51,24 +50,16 @@ def factor(
     `source` supplies the bars in place of `data`. Raises `InputError` or `DataError`.
     """
     tree, book = parse(expression), Book(long_only, quantiles, rebalance_days)
-    options = run_options(
-        data=data,
-        symbols=symbols,
-        start=start,
-        end=end,
-        slippage_bps=slippage_bps,
-        commission_per_share=commission_per_share,
-        borrow_fee_pct=borrow_fee_pct,
-    )
+    values = (data, start, end, slippage_bps, commission_per_share, borrow_fee_pct)
+    options = options_from_keywords(dict(zip(_OPTIONS, values, strict=True), symbols=symbols))
     settings = settings or load_settings()
     calendar = load_calendar(settings.cache_dir)
     options = replace(options, data=source.name) if source else pinned(options, settings)
     source = source or open_source(options.data, settings, calendar)
     universe = load_universe(source, calendar, options.symbols, options.end)
     used = DataUsed(options.data or source.name, universe.digests)
-    key = fingerprint(
-        [tree, book, options.start, options.end, options.costs, used.hash, __version__]
-    )
+    last_bar = max(int(one.starts[-1]) for one in universe.series)
+    key = fingerprint([tree, book, options.start, last_bar, options.costs, used.hash, __version__])
     expression = " ".join(expression.split())
     with open_log(settings) as log:
         if not fresh and (earlier := log.latest(key)):

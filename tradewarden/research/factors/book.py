@@ -33,7 +33,7 @@ class Book:
         return f"Long the top 1/{self.quantiles}{short}, rebalanced {pace}"
 
     def weights(self, ranks: Ranks) -> Floats:
-        """Symbols that tie for a place share it. With under two to rank, nothing is held."""
+        """Symbols that tie for a place share it. With under two to rank, all are 0."""
         counts = ranks.counts[:, None]
         places = np.minimum(np.maximum(1, np.floor(counts / self.quantiles + 0.5)), counts // 2)
         edge, ties = counts / 2 - places, np.maximum(ranks.ties, 1)

@@ -52,7 +52,9 @@ def measure(
 
     ranks, every = rank_rows(signal), book.rebalance_days
     weights = book.weights(ranks)[::every]
-    keep_halted(weights, (panel.listed()[first:] & ~has_bar)[::every])
+    # With nothing to rank on a day, the whole book stays as it is.
+    stuck = panel.listed()[first:] & (~has_bar | (ranks.counts < 2)[:, None])
+    keep_halted(weights, stuck[::every])
     quoted = panel.grid(panel.column(OPEN))[first:] if costs.commission_per_share else None
     path = simulate(weights, every, days, opens, closes, quoted, costs)
 

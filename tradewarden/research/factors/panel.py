@@ -60,7 +60,8 @@ class Panel:
     def listed(self) -> Mask:
         """From each symbol's first bar to its last."""
         stops, rows = np.cumsum(self.lengths), np.arange(len(self.days))[:, None]
-        return (self.day[stops - self.lengths] <= rows) & (rows <= self.day[stops - 1])
+        listed: Mask = (self.day[stops - self.lengths] <= rows) & (rows <= self.day[stops - 1])
+        return listed
 
     @cached_property
     def _cells(self) -> Ints:

@@ -1,16 +1,19 @@
-"""A factor's tear sheet."""
+"""A factor test as a page, and as lines for the terminal."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from tradewarden.report.charts import Line, bar_chart, line_chart, monthly_returns
 from tradewarden.report.deflated import verdict
 from tradewarden.report.figures import count, number, percent, tone
-from tradewarden.report.pages import Tile, card, doubts, page, side_by_side, table, tiles
 from tradewarden.report.statistics import drawdowns
 from tradewarden.research.factors.result import FactorResult
 
 
 def factor_sheet(result: FactorResult) -> str:
+    from tradewarden.report.charts import Line, bar_chart, line_chart, monthly_returns
+    from tradewarden.report.pages import Tile, card, doubts, page, side_by_side, table, tiles
+
     equity, times = np.append(1, result.growth), result.times
     chance = [] if result.significant else [verdict(result.deflated_sharpe, result.trials)]
     curves = [
@@ -31,7 +34,7 @@ def factor_sheet(result: FactorResult) -> str:
         ],
         body=[
             doubts([*chance, *result.warnings]),
-            tiles(headline(result)),
+            tiles([Tile(*figure) for figure in _headline(result)]),
             card("Total return", line_chart(times, curves, unit="percent")),
             card("Drawdown", line_chart(times, under_water, unit="percent", short=True)),
             side_by_side(
@@ -51,18 +54,33 @@ def factor_sheet(result: FactorResult) -> str:
     )
 
 
-def headline(result: FactorResult) -> list[Tile]:
+def factor_lines(result: FactorResult) -> Iterator[str]:
+    symbols = count(len(result.symbols), "symbol")
+    yield f"{result.expression} on {symbols}, {result.start} to {result.end}."
+    yield f"{result.book.describe()}."
+    yield from result.warnings
+    yield ""
+    yield from (
+        f"  {name:<20}{text:>10}  {note}".rstrip() for name, text, note, _ in _headline(result)
+    )
+    decay = ", ".join(f"day {found.day} {number(found.mean, 4)}" for found in result.decay)
+    quantiles = ", ".join(percent(mean, 1) for mean in result.quantile_returns)
+    yield f"\nRank correlation by day: {decay}"
+    yield f"Annual return by quantile, lowest signal first: {quantiles}"
+    yield verdict(result.deflated_sharpe, result.trials)
+    yield f"Experiment {result.experiment_id}{', answered from the log' if result.cached else ''}."
+
+
+def _headline(result: FactorResult) -> list[tuple[str, str, str, str]]:
+    """Each figure's name, value, note and tone."""
+    gross, trials = number(result.sharpe_before_costs), count(result.trials, "trial")
+    sure = "good" if result.significant else "warn"
     return [
-        Tile("Annual return", percent(result.annual_return), "", tone(result.annual_return)),
-        Tile("Annual volatility", percent(result.annual_volatility)),
-        Tile("Sharpe", number(result.sharpe), f"{number(result.sharpe_before_costs)} before costs"),
-        Tile(
-            "Deflated Sharpe",
-            number(result.deflated_sharpe, 3),
-            f"after {count(result.trials, 'trial')}",
-            "good" if result.significant else "warn",
-        ),
-        Tile("Max drawdown", percent(result.max_drawdown)),
-        Tile("Rank correlation", number(result.rank_ic, 4), "with the next day's returns"),
-        Tile("Turnover", percent(result.turnover, 1), "of equity a day"),
+        ("Annual return", percent(result.annual_return), "", tone(result.annual_return)),
+        ("Annual volatility", percent(result.annual_volatility), "", ""),
+        ("Sharpe", number(result.sharpe), f"{gross} before costs", ""),
+        ("Deflated Sharpe", number(result.deflated_sharpe, 3), f"after {trials}", sure),
+        ("Max drawdown", percent(result.max_drawdown), "", ""),
+        ("Rank correlation", number(result.rank_ic, 4), "with the next day's returns", ""),
+        ("Turnover", percent(result.turnover, 1), "of equity a day", ""),
     ]

@@ -1,5 +1,8 @@
 """Compiling a factor's tree to a Polars query, and running it on a panel."""
 
+from collections.abc import Callable
+from typing import Any
+
 import polars as pl
 
 from tradewarden.market.series import Floats
@@ -17,7 +20,7 @@ def compute_signal(factor: Node, panel: Panel) -> Floats:
     """The factor at each close, as a grid; NaN where it is unknown."""
     query = _Query()
     result = query.add(factor)[0]
-    sources = {
+    sources: dict[str, Callable[[], Any]] = {
         "symbol": lambda: pl.Series(panel.symbol).set_sorted(),
         "day": lambda: panel.day,
         "adjustment": lambda: panel.adjustment,

@@ -1,0 +1,104 @@
+"""Sweeps on real worker processes, which are killed midway."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.dask_cluster import DaskCluster
+from tests.support.model_server import ModelServer, Reply
+from tests.support.sweeps import ASKING, TREND, InlineExecutor, figures, strategy_file
+from tradewarden import sweep
+from tradewarden.core.clock import WallClock
+
+WINDOW = {"start": "2024-01-02", "end": "2024-06-28"}
+
+
+def wait_until(done):
+    assert WallClock().wait_until(done, 120)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def waiting_trial(gate):
+    """The process of the trial that waits at the gate, and that process's parent."""
+    wait_until(gate.with_suffix(".waiting").exists)
+    return map(int, gate.with_suffix(".waiting").read_text().split())
+
+
+def cluster_with_calendar(folder, home, env=None):
+    cluster = DaskCluster(folder, env=env)
+    for worker in folder.glob("worker*"):
+        shutil.copytree(home / "cache", worker / "cache")
+    return cluster
+
+
+def test_a_killed_sweep_leaves_no_worker_behind_and_resumes(ask, tmp_path):
+    gate, file = tmp_path / "gate", strategy_file(TREND)
+    command = ["sweep", "--strategy", file, "--grid", "window=10,20,30,40", "--workers", "1"]
+    command += ["--param", f"gate={gate}", "--start", WINDOW["start"], "--end", WINDOW["end"]]
+    program = [sys.executable, "-c", "from tradewarden.cli.main import main; main()"]
+    with subprocess.Popen([*program, *command], stderr=subprocess.DEVNULL) as first:
+        try:
+            trial, _ = waiting_trial(gate)
+            wait_until(lambda: len(ask("experiments", "--kind", "trial")) == 2)
+        finally:
+            first.kill()
+    wait_until(lambda: is_gone(trial))
+    gate.touch()
+    resumed = ask(*command)
+    assert (resumed["completed"], resumed["resumed"], resumed["best"]["trials"]) == (4, 2, 4)
+    whole = sweep(file, {"window": [10, 20, 30, 40]}, executor=InlineExecutor(), **WINDOW)
+    assert figures(resumed) == figures(whole.summary)
+
+
+def test_a_dask_sweep_equals_the_local_one_also_when_a_worker_is_killed(tmp_path, home):
+    gate, grid = tmp_path / "gate", {"window": [5, 10, 20, 30, 40, 50]}
+    strategy_file("from tradewarden import Strategy", "code/beside_trend.py")
+    source = TREND.replace("from tradewarden import", "from beside_trend import")
+    file = strategy_file(source, "code/trend.py")
+    local = sweep(file, grid, workers=2, **WINDOW).summary
+    with cluster_with_calendar(tmp_path, home) as cluster, ThreadPoolExecutor() as threads:
+        assert figures(sweep(file, grid, cluster=cluster.address, **WINDOW).summary) == figures(
+            local
+        )
+
+        options = {"cluster": cluster.address, "parameters": {"gate": str(gate)}, **WINDOW}
+        running = threads.submit(sweep, file, grid, **options)
+        try:
+            trial, parent = waiting_trial(gate)
+            shutil.rmtree(file.parent)  # from here on, only what was sent exists
+            (doomed,) = (worker for worker in cluster.workers if worker.pid == parent)
+            doomed.kill()
+            wait_until(lambda: is_gone(trial))
+        finally:
+            gate.touch()
+        assert figures(running.result().summary) == figures(local)
+    assert not list(tmp_path.glob("worker*/experiments.db"))
+
+
+@pytest.mark.long
+def test_one_budget_and_one_replay_cache_serve_dask_workers_with_their_own_keys(tmp_path, home):
+    file, grid = strategy_file(ASKING), {"size": [1, 2, 3, 4]}
+    one_cent = Reply("buy", input_tokens=100_000, output_tokens=0)
+    with (
+        ModelServer(lambda request: one_cent) as server,
+        cluster_with_calendar(tmp_path, home, server.env) as cluster,
+    ):
+        options = {"cluster": cluster.address, "start": "2024-03-04", "end": "2024-03-08"}
+        assert sweep(file, grid, budget_usd=0.07, **options).failed
+        assert 7 <= len(server.requests) <= 8  # the other worker may have had a call under way
+        result = sweep(file, grid, budget_usd=1, **options)
+        assert (result.completed, len(server.requests)) == (4, 20)
+        assert sweep(file, grid, **options).cost_usd == 0
+        assert len(server.requests) == 20
+    assert not list(Path(tmp_path).glob("worker*/cache/replay"))

@@ -1,0 +1,196 @@
+"""`tradewarden sweep`."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from tradewarden.cli import options as opt
+from tradewarden.core.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from tradewarden.research.sweeps.result import SweepResult
+    from tradewarden.research.sweeps.trials import Trial
+
+Workers = Annotated[int | None, Option(help="Local processes; by default one for each core.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+
+_SHOWN_ROWS = 20
+_LONGEST_PROMPT = 1_000_000  # bytes
+
+
+def sweep(
+    strategy: opt.Strategy = None,
+    grid: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="A parameter's values, or a range as 10..50:5; repeatable."),
+    ] = None,
+    models: Annotated[str | None, Option(metavar="A,B", help="Models to compare.")] = None,
+    prompts: Annotated[
+        list[str] | None,
+        Option(metavar="AGENT=FILE,FILE", help="An agent's system prompts to compare; repeatable."),
+    ] = None,
+    repeats: Annotated[int, Option(help="Runs of each variant, to see a model's spread.")] = 1,
+    walk_forward: Annotated[
+        int, Option(metavar="FOLDS", help="Choose on earlier days and test on later ones.")
+    ] = 0,
+    train_days: Annotated[
+        int | None, Option(help="A rolling training window; by default it grows.")
+    ] = None,
+    budget_usd: Annotated[
+        float | None, Option(help="For models, over the whole sweep; by default one backtest's.")
+    ] = None,
+    workers: Workers = None,
+    cluster: Cluster = None,
+    fresh: Annotated[bool, Option("--fresh", help="Do not resume an unfinished sweep.")] = False,
+    symbols: opt.Symbols = None,
+    param: opt.Params = None,
+    start: opt.Start = None,
+    end: opt.End = None,
+    cash: opt.Cash = 100_000,
+    data: opt.Data = None,
+    risk: opt.Risk = None,
+    model: opt.Model = None,
+    replay: opt.Replay = "auto",
+    slippage_bps: opt.Slippage = 5,
+    commission_per_share: opt.Commission = 0,
+    borrow_fee_pct: opt.BorrowFee = 1,
+    benchmark: opt.Benchmark = None,
+    out: opt.Out = None,
+    no_report: opt.NoReport = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Backtest a strategy over parameters, models or prompts. Run it again to resume."""
+    from tradewarden.cli.output import print_json
+    from tradewarden.core.files import results_folder
+    from tradewarden.research.sweeps import api
+
+    with results_folder(out, "sweep") as folder, _progress() as progress:
+        result = api.sweep(
+            strategy,
+            {name: _grid_values(text) for name, text in _pairs("--grid", grid).items()},
+            models=_words(models or ""),
+            prompts={
+                agent: {file: _prompt(Path(file)) for file in _words(files)}
+                for agent, files in _pairs("--prompts", prompts).items()
+            },
+            repeats=repeats,
+            walk_forward=walk_forward,
+            train_days=train_days,
+            budget_usd=budget_usd,
+            workers=workers,
+            cluster=cluster,
+            fresh=fresh,
+            progress=progress,
+            symbols=opt.read_symbols(symbols),
+            parameters=opt.read_params(param),
+            start=opt.read_day(start),
+            end=opt.read_day(end),
+            cash=cash,
+            data=data,
+            risk_file=risk,
+            model=model,
+            replay=replay,
+            slippage_bps=slippage_bps,
+            commission_per_share=commission_per_share,
+            borrow_fee_pct=borrow_fee_pct,
+            benchmark=benchmark,
+        )
+        result.write(folder, report=not no_report)
+    if as_json:
+        print_json({**result.summary, "folder": folder})
+    else:
+        show_sweep(result)
+        print(f"\nResults: {folder if no_report else folder / 'tearsheet.html'}")
+    if result.failed and 0 < result.cost_usd >= result.budget_usd:
+        raise RunError("the model budget is spent; run again with a higher --budget-usd to go on")
+    if not result.completed:
+        raise RunError(f"every trial failed; the first: {result.runs[0].error}")
+
+
+def show_sweep(result: "SweepResult") -> None:
+    from tradewarden.cli.output import print_table, say
+    from tradewarden.report.figures import count, spend
+    from tradewarden.research.sweeps.sheet import findings, tables
+
+    resumed = f", {result.resumed} of them earlier" if result.resumed else ""
+    cost = f" Models cost {spend(result.cost_usd)}." if result.cost_usd else ""
+    trials = count(result.completed, "trial")
+    say(f"Sweep {result.experiment_id} of {result.strategy}: {trials} completed{resumed}.{cost}")
+    say("".join(f"{warning}\n" for warning in result.warnings))
+    for title, header, rows in tables(result):
+        if rows:
+            cut = f" (the first {_SHOWN_ROWS} of {len(rows)})" if rows[_SHOWN_ROWS:] else ""
+            print_table(header, rows[:_SHOWN_ROWS], title + cut)
+    say("\n".join(findings(result)))
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[["Trial", int], None]]:
+    """A bar in a terminal, and otherwise a line for each trial; both on standard error."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from tradewarden.report.figures import excerpt, number
+
+    columns, drawn = (*Progress.get_default_columns(), MofNCompleteColumn()), sys.stderr.isatty()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Trials", total=None)
+
+    def advance(trial: "Trial", total: int) -> None:
+        bar.update(task, total=total, advance=1)
+        if trial.error or not drawn:
+            outcome = f"Sharpe {number(trial.experiment.sharpe)}"
+            line = (
+                f"{trial.experiment.name}: {f'failed: {trial.error}' if trial.error else outcome}"
+            )
+            print(f"[{bar.tasks[0].completed:.0f}/{total}] {excerpt(line, 600)}", file=sys.stderr)
+
+    try:
+        if drawn:
+            bar.start()
+        yield advance
+    except KeyboardInterrupt:
+        raise RunError("interrupted; run the same command to resume") from None
+    finally:
+        if drawn:
+            bar.stop()
+
+
+def _pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for pair in given or ():
+        name, _, values = (part.strip() for part in pair.partition("="))
+        if not name or not values:
+            raise InputError(f"{option} takes NAME=A,B, not {pair!r}")
+        if name in pairs:
+            raise InputError(f"{option} names {name} twice; list its values once, as {name}=A,B")
+        pairs[name] = values
+    return pairs
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def _grid_values(text: str) -> Iterable[Any]:
+    """A range of whole numbers with both ends, JSON values, or else words between commas."""
+    if found := re.fullmatch(r"(-?\d+)\.\.(-?\d+)(?::([1-9]\d*))?", text):
+        return range(int(found[1]), int(found[2]) + 1, int(found[3] or 1))
+    listed = opt.read_value(f"[{text}]")
+    return listed if isinstance(listed, list) else [opt.read_value(word) for word in _words(text)]
+
+
+def _prompt(path: Path) -> str:
+    try:
+        if path.stat().st_size > _LONGEST_PROMPT:
+            raise InputError(f"the prompt {path} is over {_LONGEST_PROMPT:,} bytes")
+        return path.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise InputError(f"cannot read the prompt {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"the prompt {path} is not UTF-8 text; save it as UTF-8") from None
