@@ -11,7 +11,7 @@ from tradewarden.core.clock import format_interval
 from tradewarden.market.view import MarketView
 from tradewarden.trading.desk import Desk
 
-_MOST_POSITIONS, _MOST_ORDERS, _MOST_SYMBOLS, _MOST_PRICES = 10, 5, 100, 8
+_MOST_POSITIONS, _MOST_ORDERS, _MOST_SYMBOLS, _MOST_PRICES = 8, 5, 100, 8
 _UNSIZED_LIMITS = ("agents", "max_price_age_seconds", "max_orders_per_minute")
 
 

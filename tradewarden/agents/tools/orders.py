@@ -1,5 +1,6 @@
 """Order tools. Each goes through the desk, and reports what the ledger says."""
 
+from collections import Counter
 from typing import Any, NoReturn
 
 from tradewarden.agents.tools.account import short_number
@@ -144,7 +145,10 @@ def _trading(desk: Desk) -> list[Any]:
         """Trade to target weights by symbol, as fractions of equity (0.1 is 10%). Positions that
         you leave out are closed."""
         orders = desk.rebalance(weights, reason, whole_shares=whole_shares)
-        shown = {"orders": [describe_order(order) for order in orders]}
+        shown = {
+            "statuses": Counter(order.status for order in orders),
+            "orders": [describe_order(order) for order in orders],
+        }
         if orders and all(order.status == "denied" for order in orders):
             cause = min(orders, key=lambda o: o.verdict.violations[0].code == "plan_denied")
             _deny(cause.verdict, shown)
