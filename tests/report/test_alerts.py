@@ -1,13 +1,12 @@
-import json
 import logging
 import threading
 import time
 from decimal import Decimal as D
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import Empty, Queue
 
 import pytest
 
+from tests.support.webhook import open_webhook
 from tradewarden.agents.tools.notify import MOST_AN_HOUR, notify_tool
 from tradewarden.agents.tools.registry import ToolError
 from tradewarden.app.settings import load_settings
@@ -46,22 +45,8 @@ class Inbox:
 
 @pytest.fixture
 def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            self.send_response(500 if "broken" in self.path else 200)
-            self.end_headers()
-            server.bodies.put(body)
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.bodies, server.url = Queue(), f"json://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
+    with open_webhook() as server:
+        yield server
 
 
 def from_urls(urls):

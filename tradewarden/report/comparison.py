@@ -10,6 +10,7 @@ from tradewarden.report.folder import RunFolder
 from tradewarden.report.history import Decision
 
 _LONGEST_VALUE = 60
+_LISTED_IF_USED = ("versions.", "data.hashes.")  # so one that is absent is no news
 
 
 class Parting(NamedTuple):
@@ -52,6 +53,7 @@ def differences(first: RunFolder, second: RunFolder) -> list[Difference]:
         Difference(name, *_contrast(ours.get(name, ""), theirs.get(name, "")))
         for name in {**ours, **theirs}
         if ours.get(name) != theirs.get(name)
+        and ((name in ours and name in theirs) or not name.startswith(_LISTED_IF_USED))
     ]
 
 

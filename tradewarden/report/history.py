@@ -120,24 +120,29 @@ class History:
 
     def decisions(self, runs: Iterable[RunSummary] = ()) -> list[Decision]:
         """Oldest first. A live wake takes time, so all that falls within one is put together."""
-        wakes = sorted(self._wakes)
+        runs, wakes = list(runs), sorted(self._wakes)
+
+        def bar_at(time: int) -> int:
+            index = bisect_right(wakes, time, key=lambda wake: wake[0]) - 1
+            return wakes[index][0] if index >= 0 and time <= wakes[index][1] else 0
+
+        began: dict[int, int] = {}  # by bar: its first run or order, later if the wake was late
+        orders = [story.order for story in self.orders.values()]
+        moments = [(run.time, bar_at(run.time)) for run in runs] + [(o.time, o.bar) for o in orders]
+        for time, bar in sorted(moments, reverse=True):
+            began[bar] = time
         found: dict[int, Decision] = {}
 
-        def at(time: int, *, in_wake: bool = True) -> Decision:
-            index = bisect_right(wakes, time, key=lambda wake: wake[0]) - 1
-            if in_wake and index >= 0 and time <= wakes[index][1]:
-                time = wakes[index][0]
+        def at(time: int, bar: int) -> Decision:
+            time = min(time, began.get(bar, time)) if bar else time
             return found.get(time) or found.setdefault(time, Decision(time))
 
-        homes: dict[str, Decision] = {}  # by run id or order id
+        homes = {run.run_id: at(run.time, bar_at(run.time)) for run in runs}
         for run in runs:
-            homes[run.run_id] = at(run.time)
             homes[run.run_id].runs.append(run)
         for story in self.orders.values():
             order = story.order
-            home = homes.get(order.run_id) or homes.get(order.parent_id)
-            homes[order.id] = home or at(order.bar or order.time, in_wake=bool(order.bar))
-            homes[order.id].orders.append(story)
+            (homes.get(order.run_id) or at(order.time, order.bar)).orders.append(story)
         for told in self.happenings:
-            at(told.time).happenings.append(told)
+            at(told.time, bar_at(told.time)).happenings.append(told)
         return [found[time] for time in sorted(found)]

@@ -44,11 +44,15 @@ class Chart {
     return new Date((+this.figure.dataset.first + Math.round(day)) * 864e5).toISOString().slice(0, 10);
   }
 
-  show(y, digits) {
+  show(y) {
     const { scale, unit } = this.figure.dataset;
     const style = { money: "currency", percent: "percent" }[unit];
-    const size = unit === "percent" ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: digits };
-    return (-y / scale + 0).toLocaleString("en-US", { style, currency: "USD", ...size });
+    const value = -y / scale + 0;
+    const digits = Math.abs(value) < 1000 ? 2 : 0;
+    const size = unit !== "percent" && Math.abs(value) < 1
+      ? { maximumSignificantDigits: 4 }
+      : { minimumFractionDigits: digits, maximumFractionDigits: digits };
+    return value.toLocaleString("en-US", { style, currency: "USD", ...size });
   }
 
   highlight(from, to) {
@@ -63,7 +67,7 @@ class Chart {
     const points = this.series.map(nearest);
     const [shown] = nearest(points);
     this.figure.querySelectorAll(".key b").forEach((label, n) => {
-      label.textContent = points[n][0] === shown ? this.show(points[n][1], 6) : "";
+      label.textContent = points[n][0] === shown ? this.show(points[n][1]) : "";
     });
     this.find("time").textContent = this.date(shown);
     this.highlight(this.dragFrom ?? shown, this.dragFrom === undefined ? shown : day);
@@ -76,7 +80,7 @@ class Chart {
     const [top, height] = [Math.min(...ys) - room, Math.max(...ys) - Math.min(...ys) + 2 * room];
     this.place(from, to, top, height);
     this.figure.querySelectorAll(".rows text").forEach((label) => {
-      label.textContent = this.show(top + (parseFloat(label.getAttribute("y")) / 100) * height, 4);
+      label.textContent = this.show(top + (parseFloat(label.getAttribute("y")) / 100) * height);
     });
     this.find(".columns").innerHTML = [10, 30, 50, 70, 90]
       .map((x) => `<text x="${x}%" y="100%" dy="18">${this.date(from + ((to - from) * x) / 100)}</text>`)
