@@ -17,7 +17,7 @@ from tests.support.evidence_servers import World
 from tests.support.markets import FixedSource, daily, intraday
 from tests.support.model_server import ModelServer, call
 from tradewarden import Strategy
-from tradewarden.app.launch import run_backtest
+from tradewarden.app.backtest import run_backtest
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.core.clock import DAY, HOUR, NEW_YORK, to_datetime, to_instant

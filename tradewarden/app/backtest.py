@@ -83,7 +83,8 @@ def run_backtest(
     """`prepare` sees the run's parts before `initialize`. A failure raises after the files."""
     operator_limits(options)  # a bad policy should not wait for the data
     strategy = create_strategy(strategy_class, options)
-    if source is None and source_spec(options.data, settings) in VENDORS and not options.start:
+    from_vendor = source_spec(options.data, settings) in VENDORS
+    if from_vendor and source is None and not options.start:
         options = replace(options, start=(options.end or date.today()) - timedelta(365))
     prices = _Prices(strategy, options, settings, load_calendar(settings.cache_dir), source)
     if prices.synthetic and is_bundled(strategy_class) and not options.symbols:
@@ -91,7 +92,9 @@ def run_backtest(
 
     # The window is not known yet, so `initialize` may read only what precedes any window.
     clock = SimulatedClock(to_instant(options.start, UTC) - 1 if options.start else 0)
-    view, journal = MarketView(clock, prices.calendar, prices.load), MemoryJournal()
+    load_daily = prices.load if from_vendor else None
+    view = MarketView(clock, prices.calendar, prices.load, load_daily=load_daily)
+    journal = MemoryJournal()
     desk = _simulated_desk(deployment_name(strategy_class), view, journal, options)
     with results_folder(options.out, desk.config.deployment) as folder:
         context = RunContext(settings, options, strategy, view, desk, folder, simulated=True)

@@ -13,10 +13,10 @@ from tradewarden.strategy.base import Strategy
 
 
 def show_backtest(
-    strategy_class: type[Strategy], options: RunOptions, settings: Settings, *, aside: bool = False
+    strategy_class: type[Strategy], options: RunOptions, settings: Settings
 ) -> BacktestResult:
     """Run a backtest in the terminal, and then the look-ahead check if it was asked for."""
-    with Terminal(aside=aside).showing_logs(settings.tradewarden_log_level.upper()) as terminal:
+    with Terminal().showing_logs(settings.tradewarden_log_level.upper()) as terminal:
         result = run_backtest(strategy_class, options, settings, progress=terminal)
     if options.check_lookahead:
         from tradewarden.app.lookahead import check_lookahead

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 from tradewarden.backtest.results import BacktestResult
 from tradewarden.core.text import redact, terminal_safe
@@ -17,17 +17,10 @@ _IN_BANNER = ("synthetic", "stand_in")
 
 
 class Terminal(logging.Handler):
-    """With `aside`, all goes to standard error and leaves standard output to a JSON result."""
-
-    def __init__(self, *, aside: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._aside = aside
         self._bar: Progress | None = None
         self._early: list[str] | None = []  # lines from before the banner, which must come first
-
-    @property
-    def _stream(self) -> TextIO:
-        return sys.stderr if self._aside else sys.stdout  # the progress bar swaps these
 
     @contextmanager
     def showing_logs(self, level: str) -> Iterator["Terminal"]:
@@ -47,7 +40,7 @@ class Terminal(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         line = terminal_safe(redact(self.format(record)))
-        if (color := _COLORS.get(getattr(record, "color", ""))) and self._stream.isatty():
+        if (color := _COLORS.get(getattr(record, "color", ""))) and sys.stdout.isatty():
             line = f"\x1b[{color}m{line}\x1b[0m"
         if moment := getattr(record, "market_time", None):
             line = f"{moment:%Y-%m-%d %H:%M}  {line}"
@@ -84,9 +77,8 @@ class Terminal(logging.Handler):
         self._print(terminal_safe(text))
 
     def _print(self, line: str) -> None:
-        stream = self._stream
-        encoding = stream.encoding or "utf-8"
-        print(line.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(line.encode(encoding, "replace").decode(encoding), flush=True)
 
     def _release(self) -> None:
         early, self._early = self._early or [], None

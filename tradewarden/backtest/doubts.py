@@ -43,12 +43,12 @@ def order_doubts(orders: Sequence[Order]) -> Iterator[Doubt]:
         for code, count in skipped.items():
             yield Doubt(
                 "rule_not_applied",
-                f"{code} was not applied to {count} orders: there was no history for it.",
+                f"{code} was not applied to {count} orders, for want of history.",
             )
     if approved := sum(order.verdict.needs_approval for order in orders):
         yield Doubt(
             "auto_approved",
-            f"{approved} orders over the approval threshold were approved automatically.",
+            f"{approved} orders that need approval got it automatically.",
         )
 
 

@@ -1,5 +1,7 @@
 """`tradewarden --mode ...`: a backtest or the daemon."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated, Literal
 
 import typer
@@ -91,6 +93,7 @@ def run(
     from tradewarden.app.launch import show_backtest
     from tradewarden.cli.output import print_json
 
-    result = show_backtest(load_strategy(strategy), options, settings, aside=as_json)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        result = show_backtest(load_strategy(strategy), options, settings)
     if as_json:
         print_json({**result.summary, "folder": result.folder})
