@@ -63,7 +63,7 @@ tests:
       - { series: 'tradewarden_trading_state{job="tradewarden",instance="a",state="halted"}', values: 1x20 }
       - { series: 'tradewarden_cycles_total{job="tradewarden",instance="a",outcome="failed"}', values: 0x10 1x10 }
       - { series: 'tradewarden_orders_total{job="tradewarden",instance="a",status="rejected"}', values: 0x10 1x10 }
-      - { series: 'tradewarden_agent_runs_total{job="tradewarden",instance="a",agent="x",outcome="failed"}', values: 0x10 1x10 }
+      - { series: 'tradewarden_agent_runs_total{job="tradewarden",instance="a",agent="x",outcome="failed"}', values: _x10 1x10 }
       - { series: 'tradewarden_limit_used_ratio{job="tradewarden",instance="a",limit="max_drawdown_pct"}', values: 0.9x20 }
     promql_expr_test:
       - expr: *firing

@@ -1,5 +1,6 @@
 # One job is one deployment: its leader and any standby. A standby's account figures can be stale,
-# so rules about the account read the leader's only.
+# so rules about the account read the leader's only. `increase` misses what a counter had counted
+# before its first scrape, so `unless ... offset` adds the series that are new.
 groups:
   - name: tradewarden
     rules:
@@ -71,19 +72,34 @@ groups:
           summary: Trading is halted until someone runs `resume`.
 
       - alert: TradewardenCyclesFailing
-        expr: sum by (job, outcome) (increase(tradewarden_cycles_total{outcome!="done"}[15m])) > 0
+        expr: >-
+          sum by (job, outcome) (
+            (tradewarden_cycles_total{outcome!="done"}
+              unless tradewarden_cycles_total{outcome!="done"} offset 15m)
+            or increase(tradewarden_cycles_total{outcome!="done"}[15m])
+          ) > 0
         labels: { severity: warning }
         annotations:
           summary: A bar was {{ $labels.outcome }}. The log says why.
 
       - alert: TradewardenOrdersRejected
-        expr: sum by (job) (increase(tradewarden_orders_total{status="rejected"}[15m])) > 0
+        expr: >-
+          sum by (job) (
+            (tradewarden_orders_total{status="rejected"}
+              unless tradewarden_orders_total{status="rejected"} offset 15m)
+            or increase(tradewarden_orders_total{status="rejected"}[15m])
+          ) > 0
         labels: { severity: warning }
         annotations:
           summary: The broker rejected an order that the gate had allowed.
 
       - alert: TradewardenAgentsFailing
-        expr: sum by (job, agent) (increase(tradewarden_agent_runs_total{outcome="failed"}[30m])) > 0
+        expr: >-
+          sum by (job, agent) (
+            (tradewarden_agent_runs_total{outcome="failed"}
+              unless tradewarden_agent_runs_total{outcome="failed"} offset 30m)
+            or increase(tradewarden_agent_runs_total{outcome="failed"}[30m])
+          ) > 0
         labels: { severity: warning }
         annotations:
           summary: A run of the agent {{ $labels.agent }} failed. A failed run is not a decision to hold.
