@@ -3,6 +3,7 @@ import pytest
 
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.evidence.cache import ReplyCache
+from tradewarden.evidence.pace import SharedPace
 
 
 def read(folder, reply, *, now, since, origin="host"):
@@ -48,3 +49,12 @@ def test_a_damaged_file_is_fetched_again_and_a_newer_format_is_refused(tmp_path)
     path.write_bytes(msgspec.msgpack.encode({"format": 99}))
     with pytest.raises(InputError, match="newer tradewarden"):
         read(tmp_path, b"again", now=5000, since=0)
+
+
+def test_separate_clients_share_one_rate_limit(tmp_path):
+    now, waits = 1000.0, []
+    for _ in range(6):
+        SharedPace(tmp_path, 4, lambda: now, waits.append).acquire()
+    assert waits == [0, 0.25, 0.5, 0.75, 1, 1.25]
+    SharedPace(tmp_path, 4, lambda: now + 60, waits.append).acquire()
+    assert waits[-1] == 0 and len(list(tmp_path.iterdir())) == 1

@@ -139,13 +139,16 @@ def test_no_other_table_file_url_extension_or_setting_is_reachable(sql, tmp_path
     assert one(sql, "SELECT count(*) FROM bars") > 1000
 
 
-def test_a_mistake_is_explained(sql):
+def test_a_mistake_is_explained(sql, view):
     with pytest.raises(InputError, match="price"):
         sql.query("SELECT price FROM bars")
     with pytest.raises(InputError, match="syntax error"):
         sql.query("SELEC 1")
     with pytest.raises(InputError, match="share a name"):
         sql.query("SELECT close, close FROM bars")
+    view.reload([])
+    with pytest.raises(InputError, match="bars has no symbols"):
+        sql.query("FROM bars")
 
 
 def test_rows_and_length_are_limited(sql):

@@ -72,7 +72,7 @@ def test_only_a_structured_pass_lets_a_purchase_through(answer, buys, backtest):
 def test_the_allocator_turns_to_cash_once_bad_news_is_published(backtest):
     world = World()
     for series in ("UNRATE", "BAA10Y", "T10Y2Y", "CPIAUCSL"):
-        world.publish(series, "2023-04-07", "2023-03-01", 3.5)
+        world.publish(series, "2023-02-03", "2023-01-01", 3.5)
     world.publish("UNRATE", "2024-02-01", "2024-01-01", 6)  # on the day of February's meeting
     with EvidenceServer(world) as server:
         backtest(
@@ -96,6 +96,13 @@ def test_each_role_has_its_own_model_and_hears_all_who_spoke_before(backtest):
     for turn, request in enumerate(model.requests):
         assert [n["note"] for n in request.context["notes"]] == [f"note {n}" for n in range(turn)]
         assert ("orders_submit_order" in request.tools) == (turn == 5)
+
+
+@pytest.mark.parametrize("rounds", ["-1", "two", "1.5"])
+def test_rounds_of_rebuttal_must_be_a_count(rounds, cli):
+    arguments = ("--strategy", "investment_committee", "--param", f"rebuttal_rounds={rounds}")
+    code, _, err = cli("--mode", "backtest", *arguments)
+    assert code == 2 and "rebuttal_rounds" in err
 
 
 def test_the_manager_cannot_sell_short(backtest):

@@ -15,11 +15,11 @@ from tradewarden.evidence.checks import identifier
 from tradewarden.evidence.documents import Document, html_to_text
 from tradewarden.evidence.facts import CompanyFacts
 from tradewarden.evidence.horizon import NEVER, Horizon, end_of_day
+from tradewarden.evidence.pace import SharedPace
 from tradewarden.evidence.web import Web, WebError
-from tradewarden.market.rate_limit import RateLimit
 
 SEC_DATA_URL, SEC_ARCHIVE_URL = "https://data.sec.gov", "https://www.sec.gov"
-_LIMIT = RateLimit(9, 1)  # the SEC allows ten a second
+_REQUESTS_A_SECOND = 9  # over ten, from all of a user's processes, brings a long block
 _OPENING_HOUR = 6  # EDGAR publishes from 06:00 in New York
 _LIST_REFRESH_SECS = 600
 
@@ -80,7 +80,8 @@ class Edgar:
         self.horizon, self.user_agent = horizon, " ".join((user_agent or "").split())
         self._data_url, self._archive_url = data_url.rstrip("/"), archive_url.rstrip("/")
         self._cache = ReplyCache(cache_dir, f"{self._data_url} {self._archive_url}")
-        self._web = Web("The SEC", _LIMIT, timeout_secs, {"User-Agent": self.user_agent})
+        pace = SharedPace(cache_dir / "turns", _REQUESTS_A_SECOND)
+        self._web = Web("The SEC", pace, timeout_secs, {"User-Agent": self.user_agent})
 
     def cik(self, symbol: str) -> int:
         """The SEC's number for a ticker. The number itself is taken too, for delisted firms."""
@@ -105,7 +106,7 @@ class Edgar:
         today = self.horizon.today.isoformat()
         for page in sorted(older, key=lambda page: page.filing_from, reverse=True):
             if page.filing_from <= today:
-                yield from self._get(f"{folder}/{page.name}", _parse_page, since)
+                yield from self._get(f"{folder}/{page.name}", _parse_page, self.horizon.midnight)
 
     def document(self, cik: int, entry: Entry) -> Document:
         folder = f"{self._archive_url}/Archives/edgar/data/{cik}"

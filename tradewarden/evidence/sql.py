@@ -59,6 +59,10 @@ class Sql:
         """Like `query`, but cut short at `most_rows`."""
         if len(sql) > LONGEST_SQL:
             raise InputError(f"the query is over {LONGEST_SQL:,} characters long")
+        if not self._view.symbols and re.search(r"(?i)\bbars\b", sql):
+            raise InputError(
+                "bars has no symbols: it fills after initialize, or from as_of's symbols"
+            )
         encoded = {_table_name(name): _encode(name, rows) for name, rows in (tables or {}).items()}
         with self._lock:
             if self._worker is None or not self._worker.alive:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tradewarden.core.errors import DataError
 from tradewarden.core.text import redact, terminal_safe
+from tradewarden.evidence.pace import SharedPace
 from tradewarden.market.rate_limit import RateLimit
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Web:
     def __init__(
         self,
         service: str,
-        limit: RateLimit,
+        limit: RateLimit | SharedPace,
         timeout_secs: float,
         headers: Mapping[str, str] | None = None,
     ) -> None:

@@ -1,4 +1,4 @@
-"""Python picks breakouts, and a read-only analyst may veto each purchase. Exits need no leave."""
+"""Python picks breakouts, and a read-only analyst may veto each purchase, but never a sale."""
 
 from typing import Any, Literal
 

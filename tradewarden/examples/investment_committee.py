@@ -9,6 +9,7 @@ from typing import Any
 from tradewarden import Strategy
 from tradewarden.agents.stand_in import Moves, call
 from tradewarden.app.settings import load_settings
+from tradewarden.evidence.checks import in_range
 
 EVIDENCE = (
     "Gather the facts on each symbol: trend and indicators and, where you have the tools, "
@@ -67,6 +68,7 @@ class InvestmentCommittee(Strategy):
     }
 
     def initialize(self) -> None:
+        in_range("rebuttal_rounds", self.parameters["rebuttal_rounds"], 0, 10)
         self.sleeptime = "1D"
         settings, create = load_settings(), self.agents.create
         create(

@@ -3,7 +3,7 @@
 Give real funds in that order, as in `--symbols QQQ,BIL`. The macro tool needs FRED_API_KEY.
 """
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from tradewarden import Strategy, agent_tool
@@ -26,7 +26,8 @@ def allocator_rules(state: dict[str, Any]) -> Moves:
         call("get_indicators", symbol=growth, names=["sma_1", "sma_100"]),
     ]
     if jobs := macro.get("UNRATE"):
-        risk_on, why = jobs["latest"] < jobs["year_ago"] + 0.5, "unemployment"
+        rise = jobs["observations"][-1]["value"] - jobs["observations"][0]["value"]
+        risk_on, why = rise < 0.5, "unemployment"
     else:
         risk_on, why = bool(trend["sma_100"]) and trend["sma_1"] > trend["sma_100"], "the trend"
     chosen = growth if risk_on else safe
@@ -55,20 +56,19 @@ class MacroAllocator(Strategy):
 
     @agent_tool
     def macro_dashboard(self) -> dict[str, Any]:
-        """Unemployment, credit spreads, the yield curve and prices: now and a year ago."""
-        if not self.macro.configured:
-            return {"unavailable": "FRED_API_KEY is not set"}
-        today = self.get_datetime().date()
-        dashboard = {}
+        """Unemployment, credit spreads, the yield curve and prices: a year ago and now."""
+        dashboard: dict[str, Any] = {}
         for series_id in SERIES:  # self.macro gives only what had been published by now
-            series = self.macro.get_series(series_id, start=today - timedelta(days=400))
-            if observations := series["observations"]:
-                dashboard[series_id] = {
-                    "about": self.macro.describe(series_id),
-                    "latest": observations[-1]["value"],
-                    "year_ago": observations[0]["value"],
-                    "dates": [observations[0]["date"], observations[-1]["date"]],
-                }
+            try:
+                latest = self.macro.get_latest(series_id)
+            except InputError as error:  # no key, or no vintage this old
+                dashboard["unavailable"] = str(error)
+                continue
+            if latest:
+                year_ago = date.fromisoformat(latest["date"]) - timedelta(days=365)
+                earlier = self.macro.get_series(series_id, end=year_ago, limit=1)["observations"]
+                about = self.macro.describe(series_id)
+                dashboard[series_id] = {"about": about, "observations": [*earlier, latest]}
         return dashboard
 
     def on_trading_iteration(self) -> None:
@@ -81,4 +81,4 @@ class MacroAllocator(Strategy):
         )
         self.log_message(f"Allocator: {result.summary}")
         if not result.error:  # after a failure, ask again tomorrow
-            self.vars.decided_month = month
+            self.vars.set("decided_month", month)

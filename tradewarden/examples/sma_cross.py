@@ -11,9 +11,10 @@ class SmaCross(Strategy):
         self.sleeptime = "1D"
 
     def on_trading_iteration(self) -> None:
+        fast_length, slow_length = self.parameters["fast"], self.parameters["slow"]
         for symbol in self.symbols:
-            fast = self.indicators.sma(symbol, self.parameters["fast"])
-            slow = self.indicators.sma(symbol, self.parameters["slow"])
+            fast = self.indicators.sma(symbol, fast_length)
+            slow = self.indicators.sma(symbol, slow_length)
             if fast is None or slow is None:
                 continue
             position = self.get_position(symbol)
