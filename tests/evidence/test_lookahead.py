@@ -1,6 +1,7 @@
 import re
 import sys
 import textwrap
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -192,6 +193,33 @@ def test_intraday_strategies_are_checked_too(cli):
         )
         assert code == expected
         assert ("Look-ahead found" in err) if expected else ("check passed" in out)
+
+
+RESTING = """
+from tradewarden import Strategy
+
+class Mine(Strategy):
+    def before_market_opens(self):
+        if self.get_datetime().day % 3 == 0:
+            self.sell_all()
+
+    def on_trading_iteration(self):
+        (symbol,) = self.symbols
+        price = self.get_last_price(symbol)
+        legs = {"take_profit_price": price * 1.005, "stop_loss_price": price * 0.995}
+        terms = {} if "/" in symbol else legs
+        if not self.get_position(symbol):
+            self.submit_order(self.create_order(symbol, 1, "buy", **terms))
+"""
+
+
+@pytest.mark.parametrize("symbol", ["GROWTH", "PLAY/USD"])
+def test_brackets_splits_and_hooks_at_midnight_raise_no_false_alarm(symbol):
+    Path("mine.py").write_text(RESTING)
+    window = {"start": date(2023, 6, 1), "end": date(2023, 6, 9)}
+    options = RunOptions(strategy="mine.py", symbols=(symbol,), **window)
+    result = check_lookahead(load_strategy("mine.py"), options, load_settings())
+    assert result.passed, result.message
 
 
 AGENT = """

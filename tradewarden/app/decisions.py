@@ -29,13 +29,16 @@ Decisions = dict[Key, Decision]
 
 
 def collect(events: Iterable[Event], traces: Iterable[Trace]) -> Decisions:
-    """Every order and cancel, and all that an agent was shown."""
+    """Every order and cancel that was asked for, and all that an agent was shown.
+
+    What the broker did is left out: it is stamped within a bar, and needs the whole of that bar.
+    """
     found: Decisions = {}
     counts: Counter[int] = Counter()
     for event in events:
         if isinstance(event, OrderProposed):
             content = _describe(event.order)
-        elif isinstance(event, OrderUpdated) and event.status in ("pending_cancel", "canceled"):
+        elif isinstance(event, OrderUpdated) and event.status == "pending_cancel":
             content = f"cancel {event.order_id}"
         else:
             continue

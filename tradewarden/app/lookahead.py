@@ -49,7 +49,6 @@ class _Run:
     context: RunContext | None = None
     events: Sequence[Event] = ()
     traces: list[Trace] = field(default_factory=list)
-    is_past: bool = False
     failure: TradewardenError | None = None  # only one from before the cut
 
     @property
@@ -73,8 +72,7 @@ class _Run:
     finish = start
 
     def advance(self) -> None:
-        if self.now >= self.until:
-            self.is_past = True
+        if self.now > self.until:
             raise RunStopped("past the cut")
 
 
@@ -189,7 +187,7 @@ class _Check:
             except TradewardenError as error:
                 if str(error) == "interrupted":
                     raise
-                run.failure = error if run.now <= until and not run.is_past else None
+                run.failure = error if run.now <= until else None
             if (journal := Path(folder, "journal.jsonl")).exists():
                 run.events = load_journal(journal.read_bytes())
         return run
