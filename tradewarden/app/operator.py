@@ -39,6 +39,10 @@ _POLL_SECS = 0.02
 _LONGEST_TEXT = 500
 
 
+class NoDeployment(InputError):
+    """Nothing has run in paper or live mode here."""
+
+
 class Operator:
     """Any thread may use it. An action is journalled with `by`, and a refusal raises.
 
@@ -75,7 +79,7 @@ class Operator:
             choices = "; or ".join(FLAGS[space] for space in found)
             raise InputError(f"there are {len(found)} deployments here; say which: {choices}")
         where = "the Redis of REDIS_URL" if settings.redis_url else settings.home
-        raise InputError(
+        raise NoDeployment(
             f"no {f'{mode} ' if mode else ''}deployment has run in {where}; start one with "
             "--mode paper, or set TRADEWARDEN_HOME and REDIS_URL as they are for the daemon"
         )

@@ -1,13 +1,16 @@
 """The daemon's Prometheus metrics. No label holds a symbol, an order id or free text."""
 
 from collections.abc import Iterable
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from tradewarden.core.events import BarDecided, Event, Fill, OrderProposed, OrderUpdated
 from tradewarden.core.orders import Side, Status, Verdict
 from tradewarden.core.version import __version__
+
+if TYPE_CHECKING:
+    from tradewarden.agents.records import RunSummary
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 _MOST_NAMES = 20  # of models, and of agents; any more are counted as "other"
@@ -73,19 +76,15 @@ class Metrics:
         elif isinstance(event, BarDecided):
             self.cycles.labels(event.outcome).inc()
 
-    def count_model_call(
-        self, model: str, input_tokens: int, output_tokens: int, cost_usd: float, seconds: float
-    ) -> None:
-        model = self._bounded("model", model)
-        self.model_tokens.labels(model, "input").inc(input_tokens)
-        self.model_tokens.labels(model, "output").inc(output_tokens)
-        self.model_cost.labels(model).inc(cost_usd)
-        self.model_latency.labels(model).observe(seconds)
-
-    def count_agent_run(self, agent: str, *, failed: bool) -> None:
-        agent = self._bounded("agent", agent)
-        self.agent_runs.labels(agent, "failed").inc(failed)
-        self.agent_runs.labels(agent, "done").inc(not failed)
+    def count_agent_run(self, run: "RunSummary") -> None:
+        agent, model = self._bounded("agent", run.agent), self._bounded("model", run.model)
+        self.agent_runs.labels(agent, "failed").inc(bool(run.error))
+        self.agent_runs.labels(agent, "done").inc(not run.error)
+        self.model_tokens.labels(model, "input").inc(run.usage.input_tokens)
+        self.model_tokens.labels(model, "output").inc(run.usage.output_tokens)
+        self.model_cost.labels(model).inc(run.cost_usd)
+        for seconds in run.model_seconds:
+            self.model_latency.labels(model).observe(seconds)
 
     def _count_order(self, status: Status, verdict: Verdict | None) -> None:
         self.orders.labels(status).inc()

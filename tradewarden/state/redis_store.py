@@ -151,7 +151,11 @@ class RedisStore(Store):
     def close(self) -> None:
         self._redis.close()
 
-    def fsync_policy(self) -> str | None:
+    def weakness(self) -> str:
+        always = self._fsync_policy() == "always"
+        return "" if always else "without `appendfsync always` a power cut can lose its last second"
+
+    def _fsync_policy(self) -> str | None:
         """The server's `appendfsync`, or None where it does not allow CONFIG."""
         with self._guarded():
             try:
@@ -164,7 +168,7 @@ class RedisStore(Store):
         faults = []
         if not info.get("aof_enabled"):
             faults.append("would forget orders when it restarts: set `appendonly yes`")
-        elif self.fsync_policy() == "no":
+        elif self._fsync_policy() == "no":
             faults.append("would forget orders in a power cut: set `appendfsync always`")
         if info.get("maxmemory_policy") != "noeviction":
             faults.append("may evict the journal: set `maxmemory-policy noeviction`")

@@ -101,6 +101,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def weakness(self) -> str:
+        """How it could lose a commit after all, if it could."""
+        return ""
+
     def __enter__(self) -> Self:
         return self
 

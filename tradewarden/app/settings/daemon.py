@@ -14,6 +14,15 @@ class DaemonSettings(BaseModel, defer_build=True):
         pattern=r"^[A-Za-z0-9_]{1,40}$",
         description="The name that starts every client order id; by default the strategy's.",
     )
+    tradewarden_replaces: str | None = Field(
+        None, description="The FILE.py:Class whose positions and journal this strategy takes over."
+    )
+    tradewarden_approval_seconds: int = Field(
+        3600, gt=0, description="How long an order waits for a person before it expires."
+    )
+    tradewarden_stop_seconds: float = Field(
+        30, ge=0, le=3600, description="How long a stop waits for the strategy's step in hand."
+    )
     tradewarden_metrics_host: str = Field(
         "127.0.0.1", description="The address for /metrics, /healthz and /readyz."
     )

@@ -1,0 +1,114 @@
+"""Carrying out an operator's command on the desk."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
+
+from tradewarden.app.inbox import Command, Reply
+from tradewarden.app.live import LiveDesk
+from tradewarden.core.authority import OPERATOR, Caller, acting_as
+from tradewarden.core.errors import BrokerError, DataError, InputError, RunError
+from tradewarden.core.events import HaltChanged
+from tradewarden.core.money import plain
+from tradewarden.core.orders import Order
+from tradewarden.report import wording
+from tradewarden.report.figures import count
+from tradewarden.trading.exits import is_entry
+
+_CANCEL_WAIT_SECS = 2
+
+
+def obey(live: LiveDesk, command: Command) -> Reply:
+    """Only a halt and a rejection go ahead without the broker."""
+    controls, by, target = live.desk.controls, command.by, command.target.strip()
+    match command.action:
+        case "halt":
+            return _halt(live, command)
+        case "flatten":
+            return _flatten(live, command)
+        case "reject":
+            return _told(controls.reject(target, by, command.reason))
+    live.reconcile()
+    match command.action:
+        case "resume":
+            return _resume(live, by)
+        case "adopt":
+            return Reply(live.reconciler.adopt(target, by))
+        case "resolve":
+            return Reply(live.reconciler.resolve(target, by))
+        case "approve":
+            order = controls.approve(target, by)
+            if order.request.type == "market":
+                live.desk.wait_for(order.id, live.desk.config.wait_secs)
+            return _told(order)
+    assert command.request is not None
+    with acting_as(Caller(by, may_trade=True, staged=True, agents=(by,))):
+        return _told(live.desk.submit(command.request, command.reason))
+
+
+def _halt(live: LiveDesk, command: Command) -> Reply:
+    desk, book = live.desk, live.desk.book
+    with desk.lock:
+        entries = [order for order in book.working.values() if is_entry(order, book)]
+        with suppress(BrokerError, DataError):  # it is journalled before the broker is asked
+            desk.controls.halt(command.by, command.reason)
+    if unconfirmed := [order for order in entries if not order.is_final]:
+        desk.wait_for(unconfirmed[-1].id, _CANCEL_WAIT_SECS)
+    lines = ["Halted. Protective exits keep working; `tradewarden resume` allows trading again."]
+    lines += map(_line, entries)
+    if not all(order.is_final for order in entries):
+        lines.append("Not every cancel is confirmed. A running daemon keeps asking; else repeat.")
+    return Reply("\n".join(lines), _copies(entries))
+
+
+def _flatten(live: LiveDesk, command: Command) -> Reply:
+    desk, book = live.desk, live.desk.book
+    reason = f"flatten{command.reason and ': '}{command.reason}"
+    desk.record(HaltChanged(desk.clock.now, "halted", command.by, reason))
+    try:
+        live.reconcile()
+        with acting_as(OPERATOR):
+            orders = desk.close_positions(None, f"{reason} ({command.by})", cancel_entries=True)
+    except (BrokerError, DataError) as error:
+        raise RunError(f"trading is halted, but nothing was closed: {error}") from error
+    with desk.lock:
+        left = {symbol: holding.quantity for symbol, holding in book.positions.items()}
+        coming = {order.request.symbol for order in orders if order.id in book.working}
+        stuck = bool(book.plans or left.keys() - coming)
+        held = ", ".join(f"{plain(quantity):f} {symbol}" for symbol, quantity in left.items())
+    if stuck:
+        outcome = f"Halted, but not flat{held and ': it holds '}{held}. Run flatten again."
+    elif left:
+        outcome = f"Halted. It holds {held} until these orders fill."
+    else:
+        outcome = "Halted and flat; `tradewarden resume` allows trading again."
+    message = "\n".join([outcome, *map(_line, orders)])
+    return Reply(message, _copies(orders), RunError.exit_code if stuck else 0)
+
+
+def _resume(live: LiveDesk, by: str) -> Reply:
+    book = live.desk.book
+    live.desk.controls.resume(by)
+    lines = ["Resumed."]
+    if "daily_loss" in book.tripped:
+        lines.append("The daily loss limit allows only exits until the next trading day.")
+    if book.blocked:
+        lines.append(f"{count(len(book.blocked), 'difference')} still to resolve: see status.")
+    return Reply(" ".join(lines))
+
+
+def _told(order: Order) -> Reply:
+    if order.status == "denied":
+        raise InputError(_line(order))
+    failed = RunError.exit_code if order.status in ("rejected", "unknown") else 0
+    return Reply(_line(order), _copies([order]), failed)
+
+
+def _line(order: Order) -> str:
+    why = "; ".join(broken.message for broken in order.verdict.violations) or order.note
+    status = order.status.replace("_", " ")
+    return f"{order.id}: {wording.trade(order.request)} is {status}{why and f' ({why})'}"
+
+
+def _copies(orders: Iterable[Order]) -> tuple[Order, ...]:
+    return tuple(map(copy, orders))

@@ -1,0 +1,161 @@
+"""Wires the desk of a deployment for whoever holds its lease: the daemon, or a command."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from tradewarden.app.alpaca import open_alpaca
+from tradewarden.app.data import VENDORS, open_quotes, open_source, source_spec
+from tradewarden.app.deployment import SNAPSHOT, Deployment, load, load_book, saving
+from tradewarden.app.guarded_broker import GuardedBroker
+from tradewarden.app.inbox import Inbox
+from tradewarden.app.options import RunOptions
+from tradewarden.app.settings import Settings
+from tradewarden.brokers.paper import PaperBroker
+from tradewarden.brokers.protocol import Broker
+from tradewarden.core.clock import DAY, Clock
+from tradewarden.core.errors import InputError
+from tradewarden.market.calendar import load_calendar
+from tradewarden.market.series import BarSeries
+from tradewarden.market.view import MarketView
+from tradewarden.state.heartbeat import Heartbeat
+from tradewarden.state.journal import StoredJournal
+from tradewarden.state.store import Put, Store
+from tradewarden.trading.desk import Desk, DeskConfig
+from tradewarden.trading.reconcile import Reconciler
+
+if TYPE_CHECKING:
+    from tradewarden.brokers.alpaca.broker import AlpacaBroker
+
+_PAPER_BOOKS = ("paper", "books")
+
+
+class WrongAccount(InputError):
+    """The keys are not those of the account that the journal is about."""
+
+
+class PinnedAccount(Struct, frozen=True):
+    id: str
+
+
+def live_data(options: RunOptions, settings: Settings) -> str:
+    """`--data`, or else a configured vendor, or else the broker's own prices."""
+    spec = source_spec(options.data, settings)
+    if spec in VENDORS:
+        return spec
+    if options.data is None:
+        return "yahoo" if options.broker == "paper" and not settings.alpaca_api_key else "alpaca"
+    if options.mode == "live":
+        raise InputError(f"{spec} has no fresh prices; live mode needs --data alpaca or yahoo")
+    return spec if spec == "sample" else str(Path(spec).expanduser().resolve())
+
+
+class LiveDesk:
+    """Building it reads the store and asks nothing of a broker or a vendor."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        heartbeat: Heartbeat,
+        deployment: Deployment,
+        clock: Clock,
+    ) -> None:
+        self._store, self._clock = store, clock
+        self._fetched: Mapping[str, BarSeries] | None = None
+        self._alpaca: AlpacaBroker | None = None
+        self._account_checked = False
+        self.has_feed = deployment.data in VENDORS
+        book, position = load_book(store)
+        self.journal = StoredJournal(store, heartbeat.lease, position)
+        self.snapshot_position = position
+        self.view = self._open_view(settings, deployment)
+        self.inbox = Inbox(store)
+        self.broker = GuardedBroker(self._open_broker(settings, deployment), heartbeat, self.inbox)
+        config = DeskConfig(
+            deployment.name, deployment.costs, approval_secs=settings.tradewarden_approval_seconds
+        )
+        self.desk = Desk(config, self.view, self.broker, self.journal, book)
+        self.reconciler = Reconciler(self.desk)
+
+    def reconcile(self) -> None:
+        """Compare the books with the broker's, once it is known to be the right account."""
+        self.check_account()
+        self.reconciler.run()
+
+    def check_account(self) -> None:
+        if self._alpaca is None or self._account_checked:
+            return
+        with self.desk.lock:
+            found, pinned = self._alpaca.account_id(), load(self._store, PinnedAccount)
+            if pinned is None:
+                self.journal.commit(saving(PinnedAccount(found)))
+            elif pinned.id != found:
+                raise WrongAccount(
+                    f"ALPACA_API_KEY opens the account {found}, but {self._store.location} "
+                    f"belongs to {pinned.id}; use that account's keys, or give this one its own "
+                    "TRADEWARDEN_HOME or Redis database"
+                )
+            self._account_checked = True
+
+    def refresh(self, symbols: Iterable[str]) -> None:
+        """Load the newest bars. The desk is held only to swap them in, not while they travel."""
+        view, symbols = self.view, list(symbols)
+        fetched = self._load(symbols, view.bar_seconds)
+        with self.desk.lock:
+            self._fetched = fetched
+            view.reload(symbols)
+
+    def listen(self, on_news: Callable[[], None]) -> None:
+        if self._alpaca is not None:
+            self._alpaca.listen(on_news)
+
+    def save_snapshot(self) -> None:
+        with self.desk.lock:
+            self.desk.book.prune(self._clock.now)
+            self.journal.save_snapshot(SNAPSHOT, self.desk.book)
+            self.snapshot_position = self.journal.position
+
+    def close(self) -> None:
+        self.journal.close()
+        if self._alpaca is not None:
+            self._alpaca.close()
+
+    def _open_view(self, settings: Settings, deployment: Deployment) -> MarketView:
+        clock, spec, symbols = self._clock, deployment.data, deployment.symbols
+        calendar = load_calendar(settings.cache_dir)
+        self._source = open_source(spec, settings, calendar, symbols, clock=clock)
+        return MarketView(
+            clock,
+            calendar,
+            self._load_unless_fetched,
+            bar_seconds=min(deployment.bar_seconds or DAY, DAY),
+            feed=open_quotes(spec, settings, clock, symbols) if self.has_feed else None,
+            load_daily=self._load if self.has_feed else None,
+        )
+
+    def _open_broker(self, settings: Settings, deployment: Deployment) -> Broker:
+        if deployment.space != "paper-builtin":
+            live = deployment.space == "live"
+            self._alpaca = open_alpaca(
+                settings, live=live, clock=self._clock, since=deployment.since
+            )
+            return self._alpaca
+        saved = self._store.get(*_PAPER_BOOKS)
+        return PaperBroker(
+            self.view,
+            deployment.cash,
+            deployment.costs,
+            saved=saved.value if saved else None,
+            save=lambda books: self.journal.commit(Put(*_PAPER_BOOKS, books)),
+        )
+
+    def _load(self, symbols: Sequence[str], seconds: int) -> Mapping[str, BarSeries]:
+        return self._source.load(symbols, seconds, None, None)
+
+    def _load_unless_fetched(self, symbols: Sequence[str], seconds: int) -> Mapping[str, BarSeries]:
+        with self.desk.lock:
+            fetched, self._fetched = self._fetched, None
+        return self._load(symbols, seconds) if fetched is None else fetched
