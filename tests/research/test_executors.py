@@ -9,7 +9,7 @@ from tests.support import tasks
 from tests.support.dask_cluster import DaskCluster
 from tradewarden.core.clock import WallClock
 from tradewarden.core.errors import InputError, RunError
-from tradewarden.research.executors.protocol import WorkerLost, open_executor
+from tradewarden.research.executors.protocol import ExecutorLost, WorkerLost, open_executor
 
 
 @pytest.fixture(scope="module", params=["local", "dask"])
@@ -49,7 +49,7 @@ def test_closing_ends_a_running_task_and_its_process(address):
     with closing(open_executor(address, 1)) as executor:
         future = executor.submit(tasks.hang, None, started.put)
         pid = started.get(timeout=60)
-    assert isinstance(future.exception(timeout=60), WorkerLost)
+    assert isinstance(future.exception(timeout=60), ExecutorLost)
     assert WallClock().wait_until(lambda: not psutil.pid_exists(pid), 60)
 
 

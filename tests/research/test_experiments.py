@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.sweeps import TREND, strategy_file
+from tradewarden.app.loading import load_strategy
 from tradewarden.core.errors import InputError
 from tradewarden.report.deflated import Moments, deflated_sharpe
 from tradewarden.state.experiments import DataUsed, Experiment, ExperimentLog
@@ -126,3 +127,9 @@ def test_a_backtest_is_logged_whatever_its_parameters_hold(ask):
     identifier = ask(*BACKTEST, "--strategy", strategy_file(source))["experiment_id"]
     logged = ask("experiments", "show", identifier)["inputs"]["receipt"]["parameters"]
     assert (logged["a"], logged["b"], logged["c"]) == ({"1": [2, 3]}, [0, 1], "x")
+
+
+def test_the_same_backtest_from_python_and_from_the_command_line_is_one_trial(ask):
+    ask(*BACKTEST, "--strategy", file := strategy_file(TREND))
+    again = load_strategy(str(file)).backtest(None, "2024-01-01", "2024-06-30", quiet=True)
+    assert again["trials"] == 1

@@ -1,13 +1,18 @@
 import importlib.util
+import json
+from contextlib import closing, suppress
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
 
 from tests.support.universes import MemorySource, bars, day_of, random_walks
 from tradewarden.core.errors import InputError
+from tradewarden.research.executors.protocol import open_executor
 from tradewarden.research.factors.api import factor
 from tradewarden.research.factors.book import Book
+from tradewarden.research.factors.language import COLUMNS, FUNCTIONS
 from tradewarden.research.factors.ranks import rank_rows
 
 FREE = {"slippage_bps": 0, "borrow_fee_pct": 0}
@@ -149,3 +154,41 @@ def test_the_benchmark_agrees_with_pandas(hours, capsys):
     spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))
     benchmark.compare(benchmark.random_market(hours, 25, 2), runs=1)
     assert capsys.readouterr().out.count("The results agree") == 2
+
+
+def test_a_factor_computed_on_an_executor_is_the_same_and_is_logged_here(hours, run):
+    series = random_walks(hours, 4, 40, seed=7)
+    with closing(open_executor(workers=1)) as executor:
+        there = run("momentum_5d", series, executor=executor)
+    assert run("momentum_5d", series).experiment_id == there.experiment_id
+    assert run("momentum_5d", series, fresh=True).curves == there.curves
+
+
+def random_expression(random, depth):
+    if not depth or random.random() < 0.15:
+        return random.choice([*COLUMNS, "returns", "0", "2", "-1.5", "1e200"])
+    if random.random() < 0.4:
+        left, right = (random_expression(random, depth - 1) for _ in range(2))
+        return f"({left} {random.choice('+-*/<>')} {right}) ** {random.choice([1, 1, 0.5, -300])}"
+    name = random.choice(list(FUNCTIONS))
+    arguments = (
+        str(random.choice([2, 5, 99])) if kind == "n" else random_expression(random, depth - 1)
+        for kind in FUNCTIONS[name]
+    )
+    return f"{name}({', '.join(arguments)})"
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_expression_on_any_window_gives_finite_figures_or_a_clear_refusal(hours, run):
+    random, series = Random(8), random_walks(hours, 4, 30, seed=8)
+    series.append(bars(hours, "ODD", [5, 5, NAN, 5] * 5, splits=[(day_of(hours, 9), 2)], volumes=0))
+    answered = 0
+    for _ in range(60):
+        start = day_of(hours, random.choice([0, 10, 28, 29]))
+        with suppress(InputError):
+            result = run(random_expression(random, 3), series, start=start)
+            answered += 1
+            assert np.isfinite(result.growth).all()
+            json.dumps(result.summary, allow_nan=False)
+            assert result.experiment_id in result.tear_sheet()
+    assert answered > 20

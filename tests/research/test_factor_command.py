@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import tradewarden
+
 
 def equity(folder):
     rows = csv.DictReader(Path(folder, "equity.csv").read_text().splitlines())
@@ -27,6 +29,7 @@ def test_the_command_prints_figures_and_writes_a_tear_sheet(cli, ask):
     assert "only survivors" in out
     result = ask("factor", "-returns")
     assert result["cached"]
+    assert tradewarden.factor("-returns").experiment_id == result["experiment_id"]
     assert f"{result['sharpe']:.2f}" in out
     page = Path("out/tearsheet.html").read_text()
     assert "only survivors" in page
@@ -73,4 +76,4 @@ def test_an_exported_strategy_follows_its_factor_through_a_split(ask, factor_opt
 
 def test_a_long_only_factor_and_its_strategy_agree_on_real_prices(ask, shared):
     options = ("--data", shared / "data/daily", "--start", "2021-01-04")
-    assert largest_gap(ask, ("momentum_20d", "--long-only"), *options) < 0.002
+    assert largest_gap(ask, ("momentum_20d", "--long-only"), *options) < 0.0005

@@ -8,6 +8,7 @@ from tests.support.model_server import API_KEY, ModelServer, Reply
 from tests.support.sweeps import ASKING, TREND, InlineExecutor, strategy_file
 from tradewarden import sweep
 from tradewarden.app.settings import load_settings
+from tradewarden.core.errors import InputError
 from tradewarden.research.sweeps.host import shared_settings
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -174,3 +175,18 @@ def test_a_script_that_sweeps_without_a_main_guard_is_told_so(cli):
     code, _, err = cli("sweep", "--strategy", file, "--grid", "window=2")
     assert code == 2
     assert "__main__" in err
+
+
+def test_an_edit_to_a_prompt_outside_the_strategy_file_is_another_trial(model, ask):
+    file = strategy_file(ASKING.replace('"Say buy or hold."', 'open("prompt.txt").read()'))
+    counts = []
+    for text in ("Be bold.", "Be bold.", "Be very bold."):
+        Path("prompt.txt").write_text(text)
+        done = ask("--mode", "backtest", "--strategy", file, "--start", "2024-12-24", "--no-report")
+        counts.append(done["trials"])
+    assert counts == [1, 1, 2]
+
+
+def test_prompts_for_an_agent_that_does_not_exist_are_refused(model):
+    with pytest.raises(InputError, match="advisor"):
+        sweep(strategy_file(ASKING), prompts={"advisor": ["Be bold.", "Be shy."]}, **WEEK)

@@ -14,6 +14,7 @@ from tests.support.model_server import ModelServer, Reply
 from tests.support.sweeps import ASKING, TREND, InlineExecutor, figures, strategy_file
 from tradewarden import sweep
 from tradewarden.core.clock import WallClock
+from tradewarden.research.executors.protocol import ExecutorLost
 
 WINDOW = {"start": "2024-01-02", "end": "2024-06-28"}
 
@@ -84,6 +85,24 @@ def test_a_dask_sweep_equals_the_local_one_also_when_a_worker_is_killed(tmp_path
             gate.touch()
         assert figures(running.result().summary) == figures(local)
     assert not list(tmp_path.glob("worker*/experiments.db"))
+
+
+@pytest.mark.long
+def test_a_sweep_that_loses_its_scheduler_stops_and_resumes_locally(tmp_path, home):
+    gate, file, grid = tmp_path / "gate", strategy_file(TREND), {"window": [10, 20, 30]}
+    options = {"parameters": {"gate": str(gate)}, **WINDOW}
+    with cluster_with_calendar(tmp_path, home) as cluster, ThreadPoolExecutor() as threads:
+        running = threads.submit(sweep, file, grid, cluster=cluster.address, **options)
+        try:
+            waiting_trial(gate)
+            cluster.processes[0].kill()
+            with pytest.raises(ExecutorLost, match="again to resume"):
+                running.result()
+        finally:
+            gate.touch()
+    resumed = sweep(file, grid, executor=InlineExecutor(), **options)
+    assert (resumed.completed, resumed.failed) == (3, 0)
+    assert resumed.resumed
 
 
 @pytest.mark.long

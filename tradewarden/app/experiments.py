@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tradewarden.app.settings import Settings
     from tradewarden.market.series import Floats
 
-_TRIED = ("parameters", "symbols", "start", "end", "cash", "costs", "policy", "models", "prompts")
+_TRIED = ("parameters", "symbols", "start", "end", "policy", "models", "prompts")
 
 
 class Entry(NamedTuple):
@@ -58,7 +58,8 @@ def backtest_entry(
     per_year = summary["days_per_year"]
     moments = moments_of(np.append(options.cash, equity), per_year)
     chosen = {field.name: getattr(options, field.name) for field in fields(options)}
-    tried = [receipt["strategy"]["source"], *(receipt[part] for part in _TRIED)]
+    amounts = [float(amount) for amount in (options.cash, *receipt["costs"].values())]
+    tried = [receipt["strategy"]["source"], amounts, *(receipt[part] for part in _TRIED)]
     experiment = Experiment(
         kind="backtest",
         name=receipt["strategy"]["name"],

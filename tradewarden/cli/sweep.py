@@ -65,6 +65,9 @@ def sweep(
     as_json: opt.Json = False,
 ) -> None:
     """Backtest a strategy over parameters, models or prompts. Run it again to resume."""
+    if not (grid or models or prompts or walk_forward) and repeats == 1:
+        raise InputError("there is nothing to sweep: give --grid, --models, --prompts or --repeats")
+
     from tradewarden.cli.output import print_json
     from tradewarden.core.files import results_folder
     from tradewarden.research.sweeps import api

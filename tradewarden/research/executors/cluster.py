@@ -4,6 +4,7 @@ Each Dask thread hands its tasks to a local worker process, so they run just as 
 machine: in parallel, and without being able to bring the Dask worker down.
 """
 
+import logging
 import pickle
 import threading
 import uuid
@@ -18,11 +19,12 @@ from tradewarden.core.errors import InputError, RunError
 from tradewarden.core.text import redact
 from tradewarden.core.version import __version__
 from tradewarden.research.executors.local import LocalExecutor
-from tradewarden.research.executors.protocol import Ask, T, WorkerLost
+from tradewarden.research.executors.protocol import Ask, ExecutorLost, T, WorkerLost
 from tradewarden.research.executors.replies import no_answer, pack, run_job, unpack
 
 dask: Any = distributed  # much of it has no annotations
 _CONNECT_SECS, _FIRST_WORKER_SECS, _POLL_SECS = 10, 60, 1
+_DISCONNECTED = "the connection to the Dask scheduler ended"
 _on_worker = threading.local()
 
 
@@ -55,6 +57,8 @@ class DaskExecutor:
     def submit(
         self, task: Callable[[Any, Ask], T], argument: Any, answer: Ask | None = None
     ) -> Future[T]:
+        if self._client.status != "running":
+            raise ExecutorLost(_DISCONNECTED)
         key, job = f"tradewarden-{uuid.uuid4().hex}", pickle.dumps((task, argument))
         result: Future[T] = Future()
         result.set_running_or_notify_cancel()
@@ -67,9 +71,14 @@ class DaskExecutor:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._questions.close()
-        self._client.close()
-        self._abandon("the executor was closed")
+        self._abandon()
+        noisy = logging.getLogger("distributed.client")  # a traceback, if it was reconnecting
+        was_disabled, noisy.disabled = noisy.disabled, True
+        try:
+            self._questions.close()
+            self._client.close()
+        finally:
+            noisy.disabled = was_disabled
 
     def _finish(self, remote: Any) -> None:
         if running := self._running.pop(remote.key, None):
@@ -78,17 +87,17 @@ class DaskExecutor:
             except BaseException as error:
                 running[2].set_exception(error)
 
-    def _abandon(self, reason: str) -> None:
+    def _abandon(self) -> None:
         for key in list(self._running):
             if running := self._running.pop(key, None):
-                running[2].set_exception(WorkerLost(reason))
+                running[2].set_exception(ExecutorLost(_DISCONNECTED))
 
     def _listen(self) -> None:
         try:
             while True:
                 self._threads.submit(self._reply, *self._questions.get())
         except BaseException:  # however the connection ends, nothing may be left waiting on it
-            self._abandon("the connection to the Dask scheduler ended")
+            self._abandon()
 
     def _reply(self, key: str, reply_to: str, request: bytes) -> None:
         if running := self._running.get(key):
@@ -101,6 +110,8 @@ def _fetch(remote: Any) -> bytes:
     try:
         return bytes(remote.result())
     except BaseException as error:
+        if remote.status != "error":
+            raise ExecutorLost(_DISCONNECTED) from None
         raise WorkerLost(f"the cluster could not run it: {type(error).__name__}: {error}") from None
 
 
@@ -122,7 +133,7 @@ def _tend(job: bytes, key: str, questions_name: str, version: str) -> bytes:
                 reply = replies.get(timeout=_POLL_SECS)
                 break
         else:
-            raise WorkerLost("whoever submitted this task is gone")
+            raise ExecutorLost("whoever submitted this task is gone")
         return unpack(reply)
 
     if not hasattr(_on_worker, "executor"):

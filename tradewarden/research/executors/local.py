@@ -11,7 +11,7 @@ from functools import partial
 from multiprocessing import Pipe
 from typing import Any
 
-from tradewarden.research.executors.protocol import Ask, T, WorkerLost
+from tradewarden.research.executors.protocol import Ask, ExecutorLost, T, WorkerLost
 from tradewarden.research.executors.replies import no_answer, pack, unpack
 
 _ATTEMPTS = 2
@@ -58,7 +58,7 @@ class LocalExecutor:
     def _own_worker(self) -> "_Worker":
         with self._lock:
             if self._closed:
-                raise WorkerLost("the executor was closed")
+                raise ExecutorLost("the executor was closed")
             worker = self._workers.get(threading.get_ident())
             if worker is None or worker.process.returncode is not None:
                 worker = self._workers[threading.get_ident()] = _Worker()

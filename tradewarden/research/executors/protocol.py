@@ -16,7 +16,11 @@ MAX_WORKERS = 256
 
 
 class WorkerLost(RunError):
-    """A task's process died under it each time that it was tried, or the submitter is gone."""
+    """A task's process died under it each time that it was tried."""
+
+
+class ExecutorLost(RunError):
+    """The executor was closed or its cluster is gone, through no fault of the task's."""
 
 
 class Executor(Protocol):

@@ -18,6 +18,7 @@ from tradewarden.market.calendar import load_calendar
 from tradewarden.market.series import BarSource
 from tradewarden.report.deflated import moments_of
 from tradewarden.report.statistics import performance
+from tradewarden.research.executors.protocol import Ask, Executor
 from tradewarden.research.factors.book import Book
 from tradewarden.research.factors.language import Node, parse
 from tradewarden.research.factors.result import FactorResult, logged_factor
@@ -43,11 +44,13 @@ def factor(
     fresh: bool = False,
     settings: Settings | None = None,
     source: BarSource | None = None,
+    executor: Executor | None = None,
 ) -> FactorResult:
     """Rank `symbols` (all that `data` has, by default) at each close and trade at the next open.
 
     A test that the log already holds, on the same data, is answered from it unless `fresh`.
-    `source` supplies the bars in place of `data`. Raises `InputError` or `DataError`.
+    `source` supplies the bars in place of `data`, and an `executor` does the computing in place
+    of this process. Raises `InputError` or `DataError`.
     """
     tree, book = parse(expression), Book(long_only, quantiles, rebalance_days)
     values = (data, start, end, slippage_bps, commission_per_share, borrow_fee_pct)
@@ -59,13 +62,15 @@ def factor(
     universe = load_universe(source, calendar, options.symbols, options.end)
     used = DataUsed(options.data or source.name, universe.digests)
     last_bar = max(int(one.starts[-1]) for one in universe.series)
-    key = fingerprint([tree, book, options.start, last_bar, options.costs, used.hash, __version__])
+    costs = [float(cost) for cost in msgspec.structs.astuple(options.costs)]
+    key = fingerprint([tree, book, options.start, last_bar, costs, used.hash, __version__])
     expression = " ".join(expression.split())
     with open_log(settings) as log:
         if not fresh and (earlier := log.latest(key)):
             found = logged_factor(log, earlier, cached=True)
             return msgspec.structs.replace(found, expression=expression, warnings=universe.warnings)
-        results, curves = _test(tree, universe, book, options)
+        job = tree, universe, book, options
+        results, curves = executor.submit(_test, job).result() if executor else _test(job)
         arguments = {name: getattr(options, name) for name in _OPTIONS}
         arguments |= {"expression": expression, "symbols": list(universe.digests)}
         experiment = Experiment(
@@ -85,14 +90,13 @@ def factor(
 
 
 def _test(
-    tree: Node, universe: Universe, book: Book, options: RunOptions
+    job: tuple[Node, Universe, Book, RunOptions], _: Ask | None = None
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     from tradewarden.research.factors.measure import measure
 
-    found, year = (
-        measure(tree, universe.series, book, options.costs, options.start),
-        universe.days_per_year,
-    )
+    tree, universe, book, options = job
+    found = measure(tree, universe.series, book, options.costs, options.start)
+    year = universe.days_per_year
     equity = np.append(1, found.growth)
     net = performance(equity, year)
     start, end = found.days[[0, -1]].astype("datetime64[D]").astype(str).tolist()

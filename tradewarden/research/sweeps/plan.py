@@ -77,8 +77,6 @@ def make_plan(
         raise InputError(f"--train-days needs --walk-forward, and at least {_SHORTEST_FOLD} days")
     if plan.models and MODEL in plan.grid:
         raise InputError("--models cannot be swept together with a parameter named model")
-    if not plan.axes() and repeats == 1:
-        raise InputError("there is nothing to sweep: give --grid, --models, --prompts or --repeats")
     if plan.trial_count() > MAX_TRIALS:
         raise InputError(f"a sweep has at most {MAX_TRIALS:,} trials, not {plan.trial_count():,}")
     return plan

@@ -11,6 +11,8 @@ from tradewarden.report.figures import MISSING, count, excerpt, number, percent,
 from tradewarden.research.sweeps.plan import label
 from tradewarden.research.sweeps.result import SweepResult
 
+_MOST_COLUMNS = 16
+
 
 class Table(NamedTuple):
     title: str
@@ -50,20 +52,20 @@ def tables(result: SweepResult) -> Iterator[Table]:
         "Out of sample, by fold",
         ["Chosen", "Trained on", "Train Sharpe", "Tested on", "Test Sharpe", "Test return"],
         [
-            [MISSING if fold.chosen is None else label(fold.chosen)]
-            + [" to ".join(fold.train), number(fold.train_sharpe)]
-            + [" to ".join(fold.test), number(fold.test_sharpe), percent(fold.test_return)]
+            [
+                MISSING if fold.chosen is None else label(fold.chosen),
+                *(" to ".join(fold.train), number(fold.train_sharpe)),
+                *(" to ".join(fold.test), number(fold.test_sharpe), percent(fold.test_return)),
+            ]
             for fold in result.folds
         ],
     )
+    # A variant that fails the same way in every fold or repeat is listed once.
+    failures = {(label(r.variant), r.error): r.experiment_id for r in result.runs if r.error}
     yield Table(
         "Failed trials",
         ["Variant", "Experiment", "Error"],
-        [
-            [label(r.variant), r.experiment_id, excerpt(r.error, 400)]
-            for r in result.runs
-            if r.error
-        ],
+        [[name, failures[name, error], excerpt(error, 400)] for name, error in failures],
     )
 
 
@@ -82,6 +84,7 @@ def sweep_sheet(result: SweepResult) -> str:
     if result.cost_usd:
         figures.append(Tile("Model cost", spend(result.cost_usd), f"of {spend(result.budget_usd)}"))
     times, growth = result.curve
+    corner, down, across, cells = _grid(result)
     curve = "Out of sample" if result.out_of_sample else "The best variant, in sample"
     return page(
         result.strategy,
@@ -91,7 +94,7 @@ def sweep_sheet(result: SweepResult) -> str:
             doubts(result.warnings),
             tiles(figures),
             card("Findings", " ".join(findings(result)) or "No trial completed."),
-            card("Sharpe ratio in sample", heat_map(*_grid(result), corner=_corner(result))),
+            card("Sharpe ratio in sample", heat_map(down, across, cells, corner=corner)),
             card(curve, line_chart(times, [Line("Return", np.array(growth) - 1)], unit="percent")),
             *(
                 card(title, table(header, rows, text_columns=3 if "Error" in header else 1))
@@ -102,15 +105,12 @@ def sweep_sheet(result: SweepResult) -> str:
     )
 
 
-def _grid(result: SweepResult) -> tuple[list[str], list[str], list[list[float | None]]]:
-    """The last axis runs across, and every combination of the others down."""
-    *down, across = list(result.axes.values()) or [["as written"]]
-    names = list(result.axes)[:-1]
-    rows = [label(dict(zip(names, row, strict=True))) for row in itertools.product(*down)]
+def _grid(result: SweepResult) -> tuple[str, list[str], list[str], list[list[float | None]]]:
+    """The last axis runs across if it fits, and every combination of the others down."""
+    down = dict(result.axes)
+    fits = len(down) > 1 and len([*down.values()][-1]) <= _MOST_COLUMNS
+    corner, across = down.popitem() if fits else ("", ["Sharpe"])
+    rows = [label(dict(zip(down, row, strict=True))) for row in itertools.product(*down.values())]
     sharpes = [row.sharpe for row in result.variants]
     cells = [sharpes[at : at + len(across)] for at in range(0, len(sharpes), len(across))]
-    return rows if names else ["Sharpe"], [str(value) for value in across], cells
-
-
-def _corner(result: SweepResult) -> str:
-    return next(reversed(result.axes), "")
+    return corner, rows, [str(value) for value in across], cells

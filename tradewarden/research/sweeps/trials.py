@@ -9,7 +9,7 @@ import msgspec
 
 from tradewarden.core.errors import InputError, TradewardenError
 from tradewarden.core.text import redact
-from tradewarden.research.executors.protocol import Executor
+from tradewarden.research.executors.protocol import Executor, ExecutorLost
 from tradewarden.research.sweeps.host import Bars, Host
 from tradewarden.research.sweeps.plan import Plan, Window, label
 from tradewarden.research.sweeps.worker import Detail, Finished, Job, run_trial
@@ -102,7 +102,9 @@ class Trials:
             "phase": slot.phase,
             "variant": slot.variant,
         }
-        if (error := future.exception()) is not None:
+        if isinstance(error := future.exception(), ExecutorLost):
+            raise ExecutorLost(f"{error}; run the same sweep again to resume")
+        if error is not None:
             results = {"error": redact(str(error)), "bad_input": isinstance(error, InputError)}
             inputs["options"] = self._job_for(slot).options
             failed = Experiment(**place, status="failed", key="", results=results, inputs=inputs)
