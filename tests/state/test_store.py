@@ -125,6 +125,7 @@ def test_a_dead_workers_job_is_claimed_again_and_a_rewritten_one_waits_its_turn(
     store.commit(Put("queue", "a", b""), Put("queue", "b", b""), Put("queue", "c", b""))
     store.commit(Put("queue", "b", b""))
     expired(store, "queue/a")
+    assert store.claim("queue", "w", 60, prefix="z") is None
     assert [store.claim("queue", "w", 60)[1].key for _ in range(3)] == ["a", "c", "b"]
     assert store.claim("queue", "w", 60) is None
 

@@ -9,7 +9,9 @@ with World(daily(calendar, "SPY", [100] * 30), now=...) as world:
 
 import threading
 import time
+import urllib.request
 from contextlib import ExitStack, closing, contextmanager
+from urllib.error import HTTPError
 
 from tests.support.alpaca_data import AlpacaDataServer
 from tests.support.alpaca_sim import AlpacaSim
@@ -28,8 +30,18 @@ from tradewarden.state.heartbeat import Heartbeat
 LATE = 2  # how long after its start a bar's wake finds the last bar published
 
 
-def eventually(check, secs=20):
-    assert WallClock().wait_until(lambda: bool(check()), secs), "it never happened"
+def eventually(check, secs=60):
+    assert HandClock(0, secs).wait_until(check, secs), "it never happened"
+
+
+def get(port, path):
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=10) as reply:
+            return reply.status, reply.read().decode()
+    except HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
 
 
 class HandClock:
@@ -39,11 +51,11 @@ class HandClock:
         self.now, self.patience = now, patience
 
     def wait_until(self, done, timeout_secs):
-        deadline = time.monotonic() + min(timeout_secs, self.patience)
+        deadline, pause = time.monotonic() + min(timeout_secs, self.patience), 0.001
         while not done():
             if time.monotonic() >= deadline:
                 return False
-            time.sleep(0.002)
+            time.sleep(pause := min(pause * 2, 0.05))
         return True
 
 

@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
+from tradewarden.app.live import WrongAccount
 from tradewarden.core.clock import HOUR, MINUTE
 from tradewarden.core.errors import JournalError, RunError
 from tradewarden.core.events import Event
@@ -131,8 +131,14 @@ class Crew:
     ) -> None:
         while not self._chores_end.is_set():
             self._busy_until[name] = time.monotonic() + _STUCK_SECS
-            with suppress(StoreError):  # if it matters, the journal or the lease ends the spell
+            try:
                 chore()
+            except StoreError:
+                pass  # if it matters, the journal or the lease ends the spell
+            except (JournalError, WrongAccount):
+                raise
+            except Exception:
+                log.exception(f"the {name} thread failed, and carries on")
             if prompt.wait(pause_secs) and prompt is self._news:
                 prompt.clear()
 

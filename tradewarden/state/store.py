@@ -149,13 +149,18 @@ class Store(ABC):
         self.update(_COUNTERS, counter, added)
         return total
 
-    def claim(self, queue: str, holder: str, ttl_secs: float) -> tuple[Lease, Record] | None:
+    def claim(
+        self, queue: str, holder: str, ttl_secs: float, prefix: str = ""
+    ) -> tuple[Lease, Record] | None:
         """Lease the least recently written record of the table `queue` that nobody holds.
 
         The record stays, so that it is claimed again if its holder dies. Write it again to send
         it to the back of the queue, or delete it, in the fenced commit that saves the work.
+        Only keys that start with `prefix` are considered.
         """
         for waiting in self.scan(queue):
+            if not waiting.key.startswith(prefix):
+                continue
             lease = self.acquire(f"{queue}/{waiting.key}", holder, ttl_secs)
             if lease is None:
                 continue

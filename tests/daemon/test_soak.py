@@ -1,0 +1,130 @@
+"""Many accelerated bars: nothing grows but the journal, and a restart reads only its tail."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.daemon.strategies import buy, scripted
+from tests.support.daemons import World, get
+from tests.support.markets import intraday
+from tests.support.redis_server import free_port
+from tradewarden.app import live
+from tradewarden.app.deployment import SNAPSHOT
+from tradewarden.app.loading import load_strategy
+from tradewarden.core.clock import DAY, MINUTE, WallClock, to_datetime
+from tradewarden.state.journal import load_snapshot
+from tradewarden.trading.book import Book
+
+STRATEGY = """
+from tradewarden import Strategy
+
+class Churn(Strategy):
+    symbols = ["BTC/USD"]
+    sleeptime = "1M"
+    risk = {"max_daily_loss_pct": 50, "max_drawdown_pct": 90}
+
+    def on_trading_iteration(self):
+        self.vars.bars = self.vars.get("bars", 0) + 1
+        self.vars.average = self.indicators.sma("BTC/USD", 30)
+        if self.vars.bars % 10 == 0 and not self.close_position("BTC/USD"):
+            self.submit_order(self.create_order("BTC/USD", 1, "buy"))
+
+    def on_filled_order(self, position, order):
+        self.vars.fills = self.vars.get("fills", 0) + 1
+"""
+
+
+class RecentBars:
+    """Like a vendor, it gives the daemon a window that ends with the bar in progress."""
+
+    def __init__(self, series, clock):
+        self.series, self.clock = series, clock
+
+    def load(self, symbols, seconds, start, end):
+        whole = self.series
+        last = int(whole.starts.searchsorted(self.clock.now, "right"))
+        window = slice(max(0, last - 3000), last)
+        columns = whole.values[:, window].copy()
+        cut = replace(whole, starts=whole.starts[window], ends=whole.ends[window], values=columns)
+        return {whole.symbol: cut}
+
+
+def resident_mb():
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+def test_a_hundred_thousand_bars_hold_memory_flat(calendar, monkeypatch):
+    count, now = 100_000, WallClock().now
+    first = to_datetime(now - count * MINUTE - 3 * DAY).date()
+    series = intraday(calendar, "BTC/USD", [100] * (count + 6 * 1440), first=first)
+    last = int(series.starts.searchsorted(now - MINUTE))
+    bars, memory = series.starts[last - count : last].tolist(), []
+    Path("churn.py").write_text(STRATEGY)
+    rows = (f"{to_datetime(start).isoformat()},100,100,100,100,1000" for start in bars[-3000:])
+    Path("bars.csv").write_text("\n".join(["time,open,high,low,close,volume", *rows]))
+
+    with World(series, now=bars[0]) as world:
+        monkeypatch.setattr(live, "open_source", lambda *_, clock: RecentBars(series, clock))
+        with world.leader(load_strategy("churn.py"), broker="paper", data="bars.csv") as leader:
+            operator, started = world.operator("paper-builtin"), time.process_time()
+            for index, bar in enumerate(bars, 1):
+                world.wake(leader, bar)
+                if index % 10 == 0:
+                    leader.serve_commands()
+                    leader.watch.update()
+                    operator.status()
+                if index % 10_000 == 0:
+                    memory.append(round(resident_mb(), 1))
+            assert f'"fills":{count // 10}' in leader.live.desk.book.saved_vars.replace(" ", "")
+        events = operator.journal_length()
+        print(f"MB at every 10,000 bars: {memory}; {events:,} events")
+        print(f"{(time.process_time() - started) / count * 1000:.2f} ms of CPU a bar")
+        assert memory[-1] - memory[1] < 5
+        assert events - load_snapshot(operator.store, SNAPSHOT, Book).position < 2100
+
+        port, started = free_port(), time.monotonic()
+        options = ["--broker", "paper", "--data", "bars.csv", "--strategy", "churn.py"]
+        daemon = subprocess.Popen(
+            [sys.executable, "-m", "tradewarden", "--mode", "paper", *options],
+            env=os.environ | world.env | {"TRADEWARDEN_METRICS_PORT": str(port)},
+        )
+        try:
+            while get(port, "/readyz")[1] != "leader\n":
+                assert daemon.poll() is None
+                time.sleep(0.02)
+            print(f"ready {time.monotonic() - started:.1f} s after a restart")
+        finally:
+            daemon.kill()
+            daemon.wait()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("count", [1, 100])
+def test_every_wake_reaches_the_broker_and_how_soon(calendar, count):
+    symbols, delays = [f"S{number}" for number in range(count)], []
+    series = [intraday(calendar, name, [100] * 78 * 5, seconds=300) for name in symbols]
+    bars = series[0].starts[-70:-10].tolist()
+
+    def on_request(stage, request, body):
+        if (stage, request) == ("received", "POST /v2/orders"):
+            delays.append((time.perf_counter() - started) * 1000)
+
+    strategy = scripted(lambda self: buy(self, 1, "S0"), symbols=symbols)
+    with World(*series, now=bars[0]) as world, world.leader(strategy) as leader:
+        world.sim.on_request = on_request
+        for bar in bars:
+            started = time.perf_counter()
+            world.wake(leader, bar)
+        requests = (world.sim.requests.total() + len(world.data.requests)) / len(bars)
+    assert len(delays) == len(bars)
+    median, worst = statistics.median(delays), max(delays[1:])
+    print(f"{count} symbols: {median:.0f} ms, at worst {worst:.0f}; {requests:.1f} requests a bar")
