@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support.sweeps import TREND, strategy_file
+from tests.support.sweeps import TREND, InlineExecutor, strategy_file
+from tradewarden.app.experiments import open_log
 from tradewarden.app.loading import load_strategy
 from tradewarden.core.errors import InputError
 from tradewarden.report.deflated import Moments, deflated_sharpe
+from tradewarden.research.experiments import describe, tear_sheet
+from tradewarden.research.sweeps.api import backtest_on, sweep
 from tradewarden.state.experiments import DataUsed, Experiment, ExperimentLog
 
 BACKTEST = ("--mode", "backtest", "--start", "2024-01-02", "--end", "2024-06-28", "--no-report")
@@ -133,3 +136,22 @@ def test_the_same_backtest_from_python_and_from_the_command_line_is_one_trial(as
     ask(*BACKTEST, "--strategy", file := strategy_file(TREND))
     again = load_strategy(str(file)).backtest(None, "2024-01-01", "2024-06-30", quiet=True)
     assert again["trials"] == 1
+
+
+def test_a_backtest_on_an_executor_keeps_its_tear_sheet_and_reruns(settings, ask):
+    made = backtest_on(InlineExecutor(), strategy_file(TREND), start="2024-10-01")
+    with open_log(settings) as log:
+        assert [experiment.kind for experiment in log.recent()] == ["backtest"]
+        assert "1 trial" in tear_sheet(log, made.id)
+    assert ask("experiments", "rerun", made.id, "--no-report")["identical"]
+
+
+def test_another_log_adopts_a_sweep_whole_and_only_once(settings, tmp_path):
+    options = {"executor": InlineExecutor(), "start": "2024-10-01"}
+    identifier = sweep(strategy_file(TREND), {"window": [5, 9]}, **options).experiment_id
+    with open_log(settings) as here, ExperimentLog(tmp_path / "there.db") as there:
+        for _ in range(2):
+            there.adopt(here.export(identifier))
+        assert there.recent() == here.recent()
+        assert describe(there, identifier)["results"]["best"]["trials"] == 2
+        assert tear_sheet(there, identifier) == tear_sheet(here, identifier)

@@ -55,3 +55,11 @@ def load_result(log: ExperimentLog, identifier: str) -> "FactorResult | SweepRes
         f"the log holds no report for {experiment.id}; "
         f"`tradewarden experiments rerun {experiment.id}` makes one"
     )
+
+
+def tear_sheet(log: ExperimentLog, identifier: str) -> str:
+    """The page of a factor test, a sweep, or a backtest that ran on an executor."""
+    experiment = log.get(identifier)
+    if experiment.kind == "backtest" and (detail := log.detail(experiment.id)):
+        return str(detail["page"])
+    return load_result(log, experiment.id).tear_sheet()

@@ -88,6 +88,13 @@ class Experiment(msgspec.Struct, frozen=True, kw_only=True):
 
 
 _COLUMNS = ", ".join(Experiment.__struct_fields__)
+_SAVE = f"""
+INSERT INTO experiments ({_COLUMNS}) VALUES (:{", :".join(Experiment.__struct_fields__)})
+ON CONFLICT (id) DO UPDATE SET status = :status, results = :results, inputs = :inputs,
+    data_hash = :data_hash, first_day = :first_day, last_day = :last_day, sharpe = :sharpe
+"""
+_SAVE_DETAIL = "REPLACE INTO details VALUES (?, ?)"
+_SAVE_TAG = "INSERT OR IGNORE INTO data_tags VALUES (?, ?)"
 
 
 class Trials(NamedTuple):
@@ -129,19 +136,13 @@ class ExperimentLog:
         )
         row["name"] = _plain(experiment.name, redact)
         with self._errors(), self._db:
-            self._db.execute(
-                f"INSERT INTO experiments ({_COLUMNS}) VALUES (:{', :'.join(row)}) ON CONFLICT (id)"
-                " DO UPDATE SET status = :status, results = :results, inputs = :inputs,"
-                " data_hash = :data_hash, first_day = :first_day, last_day = :last_day,"
-                " sharpe = :sharpe",
-                row,
-            )
+            self._db.execute(_SAVE, row)
             if data is not None:
                 tags = [(redact(tag), experiment.data_hash) for tag in data.tags()]
-                self._db.executemany("INSERT OR IGNORE INTO data_tags VALUES (?, ?)", tags)
+                self._db.executemany(_SAVE_TAG, tags)
             if detail is not None:
                 content = zlib.compress(msgspec.msgpack.encode(detail), 1)
-                self._db.execute("REPLACE INTO details VALUES (?, ?)", (experiment.id, content))
+                self._db.execute(_SAVE_DETAIL, (experiment.id, content))
 
     def get(self, identifier: str) -> Experiment:
         """The experiment whose id is, or alone starts with, `identifier`."""
@@ -167,6 +168,33 @@ class ExperimentLog:
             query = "SELECT content FROM details WHERE id = ?"
             row = self._db.execute(query, (identifier,)).fetchone()
         return msgspec.msgpack.decode(zlib.decompress(row[0])) if row else None
+
+    def export(self, identifier: str) -> bytes:
+        """An experiment with its trials, for another machine's log to `adopt`."""
+        family = "FROM experiments WHERE :id IN (id, parent)"
+        queries = (
+            f"SELECT {_COLUMNS} {family} ORDER BY rowid",
+            f"SELECT id, content FROM details WHERE id IN (SELECT id {family})",
+            f"SELECT tag, data_hash FROM data_tags WHERE data_hash IN (SELECT data_hash {family})",
+        )
+        wanted = {"id": self.get(identifier).id}
+        with self._errors():
+            tables = [self._db.execute(query, wanted).fetchall() for query in queries]
+        return zlib.compress(msgspec.msgpack.encode([FORMAT, *tables]), 1)
+
+    def adopt(self, exported: bytes) -> None:
+        """Doing it twice changes nothing."""
+        version, *tables = msgspec.msgpack.decode(zlib.decompress(exported))
+        if version != FORMAT:
+            raise InputError("an experiment came from another release of tradewarden; upgrade both")
+        experiments, details, tags = tables
+        with self._errors(), self._db:
+            rows = (
+                dict(zip(Experiment.__struct_fields__, row, strict=True)) for row in experiments
+            )
+            self._db.executemany(_SAVE, rows)
+            self._db.executemany(_SAVE_DETAIL, details)
+            self._db.executemany(_SAVE_TAG, tags)
 
     def trials(self, experiment: Experiment, years: float) -> Trials:
         """The distinct trials that share a series and a day with a saved experiment.

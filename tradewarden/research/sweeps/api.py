@@ -8,9 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tradewarden.agents.budget import Spend, spent_usd
+from tradewarden.agents.budget import MemorySpend, Spend, spent_usd
 from tradewarden.app.data import VENDORS
-from tradewarden.app.experiments import open_log, pinned, policy_text, register_secrets_in
+from tradewarden.app.experiments import (
+    deflation,
+    open_log,
+    pinned,
+    policy_text,
+    register_secrets_in,
+)
 from tradewarden.app.loading import is_bundled, load_strategy
 from tradewarden.app.options import RunOptions, options_from_keywords
 from tradewarden.app.settings import Settings, load_settings
@@ -25,7 +31,7 @@ from tradewarden.research.sweeps.plan import MODEL, Plan, Window, make_plan, spl
 from tradewarden.research.sweeps.result import SweepResult, logged_sweep
 from tradewarden.research.sweeps.search import conclude, search
 from tradewarden.research.sweeps.trials import Trial, Trials
-from tradewarden.research.sweeps.worker import IN_TRIAL, Job
+from tradewarden.research.sweeps.worker import IN_TRIAL, Job, run_trial
 from tradewarden.state.experiments import Experiment, ExperimentLog, fingerprint
 from tradewarden.strategy.base import Strategy
 
@@ -60,36 +66,14 @@ def sweep(
 
     A trial that fails is reported in the result. Raises `InputError` if none could start.
     """
-    if IN_TRIAL.get():
-        raise InputError('call sweep() under `if __name__ == "__main__":`; workers import the file')
-    settings = settings or load_settings()
-    base, grid = pinned(options_from_keywords(options), settings), dict(grid or {})
-    if base.data in VENDORS and base.start is None:
-        base = replace(base, start=(base.end or date.today()) - timedelta(365))
-    if not isinstance(strategy, type):
-        strategy = load_strategy(None if strategy is None else str(strategy))
+    settings, grid = _with_budget(settings, budget_usd), dict(grid or {})
+    strategy, base = _strategy_class(strategy), _base_options(options, settings)
     if MODEL in grid and MODEL not in strategy.parameters and not models:
         models = grid.pop(MODEL)
     plan = make_plan(grid, models, prompts or {}, repeats, walk_forward, train_days)
-    if budget_usd is not None:
-        if not 0 <= budget_usd < 1e9:
-            raise InputError(f"--budget-usd cannot be {budget_usd}")
-        settings = settings.model_copy(update={_BUDGET: budget_usd})
-
     example = create_strategy(strategy, plan.options(base, plan.variants()[0]))
-    bundle = bundle_of(strategy)
-    register_secrets_in(bundle.files.values(), example.parameters)
-    operator_limits(base)
-    bars = Bars(base.data, settings, example.symbols)
+    job, bars = _job(example, base, settings, local=executor.local if executor else cluster is None)
     folds = _folds(plan, example, base, bars)
-    job = Job(
-        bundle,
-        base,
-        shared_settings(settings, local=executor.local if executor else cluster is None),
-        policy_text(base),
-        bars.source.name,
-        bars.source.synthetic,
-    )
     with ExitStack() as stack:
         log = stack.enter_context(open_log(settings))
         record = _begin(log, strategy.__name__, plan, job, settings, fresh=fresh)
@@ -111,6 +95,71 @@ def sweep(
         paid = float(spent_usd(own_spend, "backtest")) if own_spend.used else None
         record = conclude(trials, fold_rows, paid, getattr(settings, _BUDGET))
         return logged_sweep(log, record)
+
+
+def backtest_on(
+    executor: Executor,
+    strategy: type[Strategy] | str | Path | None,
+    *,
+    spend: Spend | None = None,
+    budget_usd: float | None = None,
+    settings: Settings | None = None,
+    **options: Any,
+) -> Experiment:
+    """One backtest on a worker, logged here with its tear sheet. Raises what a backtest raises."""
+    settings = _with_budget(settings, budget_usd)
+    strategy, base = _strategy_class(strategy), _base_options(options, settings)
+    job, bars = _job(create_strategy(strategy, base), base, settings, local=executor.local)
+    host, saved = Host(bars, spend or MemorySpend(), settings), []
+
+    def answer(request: Any) -> Any:
+        if request[0] != "log":
+            return host.answer(request)
+        experiment, data = request[1]
+        experiment.inputs.update(bundle=job.bundle, policy=job.policy)
+        with open_log(settings) as log:
+            log.save(experiment, data)
+            saved.append(experiment)
+            return {"experiment_id": experiment.id, **deflation(log, experiment)}
+
+    _, detail = executor.submit(run_trial, replace(job, report=True), answer).result()
+    with open_log(settings) as log:
+        log.save(saved[-1], detail=detail)
+        return log.get(saved[-1].id)
+
+
+def _with_budget(settings: Settings | None, budget_usd: float | None) -> Settings:
+    if budget_usd is not None and not 0 <= budget_usd < 1e9:
+        raise InputError(f"--budget-usd cannot be {budget_usd}")
+    update = {} if budget_usd is None else {_BUDGET: budget_usd}
+    return (settings or load_settings()).model_copy(update=update)
+
+
+def _strategy_class(strategy: type[Strategy] | str | Path | None) -> type[Strategy]:
+    if IN_TRIAL.get():
+        raise InputError('call sweep() under `if __name__ == "__main__":`; workers import the file')
+    if isinstance(strategy, type):
+        return strategy
+    return load_strategy(None if strategy is None else str(strategy))
+
+
+def _base_options(keywords: Mapping[str, Any], settings: Settings) -> RunOptions:
+    options = pinned(options_from_keywords(keywords), settings)
+    if options.data in VENDORS and options.start is None:
+        return replace(options, start=(options.end or date.today()) - timedelta(365))
+    return options
+
+
+def _job(
+    example: Strategy, options: RunOptions, settings: Settings, *, local: bool
+) -> tuple[Job, Bars]:
+    """What every trial is sent, and where its bars come from."""
+    bundle = bundle_of(type(example))
+    register_secrets_in(bundle.files.values(), example.parameters)
+    operator_limits(options)
+    bars = Bars(options.data, settings, example.symbols)
+    shared, source = shared_settings(settings, local=local), bars.source
+    return Job(bundle, options, shared, policy_text(options), source.name, source.synthetic), bars
 
 
 def _begin(

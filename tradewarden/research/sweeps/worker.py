@@ -38,6 +38,7 @@ class Job:
     policy: str | None  # the operator's file
     source_name: str
     synthetic: bool
+    report: bool = False  # make a tear sheet, which needs the backtest logged first
 
 
 class Load(NamedTuple):
@@ -56,6 +57,8 @@ class Detail(msgspec.Struct, frozen=True):
     days: list[int]  # the instant of each close
     decisions: list[tuple[int, str]]  # when, and which symbols were bought and sold
     loads: list[tuple[Load, str]]  # with a fingerprint of what each returned
+
+    page: str = ""
 
     @property
     def curve(self) -> Floats:
@@ -82,12 +85,12 @@ def run_trial(job: Job, ask: Ask) -> Finished:
 
 def _run(job: Job, ask: Ask, scratch: Path) -> Finished:
     policy = policy_file(job.policy, scratch)
-    options = replace(job.options, out=scratch / "results", report=False, risk_file=policy)
+    options = replace(job.options, out=scratch / "results", report=job.report, risk_file=policy)
     source, entries = _RemoteSource(job, ask), []
 
     def keep(_: object, __: object, *outcome: Any) -> dict[str, Any]:
         entries.append(backtest_entry(job.options, *outcome))
-        return {}
+        return dict(ask(("log", entries[0]))) if job.report else {}
 
     def share_replay(context: RunContext) -> None:
         context.replay_cache = _RemoteReplay(ask)
@@ -108,7 +111,8 @@ def _run(job: Job, ask: Ask, scratch: Path) -> Finished:
             moment = order.bar or order.time
             decided.setdefault(moment, set()).add(f"{order.request.side} {order.request.symbol}")
     decisions = [(moment, fingerprint(sorted(what))[:8]) for moment, what in decided.items()]
-    detail = Detail(result.equity.tobytes(), result.times.tolist(), decisions, source.loads)
+    page = (result.folder / "tearsheet.html").read_text("utf-8") if job.report else ""
+    detail = Detail(result.equity.tobytes(), result.times.tolist(), decisions, source.loads, page)
     return entries[0], detail
 
 
