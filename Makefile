@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-long check format env-example
+.PHONY: demo test test-long check format env-example benchmark
 
 demo: .venv/product
 	$(BIN)/tradewarden --mode backtest
@@ -24,6 +24,15 @@ check: .venv/dev
 format: .venv/dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Runs with no network but loopback, since LumiBot contacts outside hosts. Linux only.
+benchmark: .venv/product .peers/ready
+	$(BIN)/python -m compileall -q tradewarden
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python benchmarks/run.py $(ARGS)'
+
+.peers/ready: benchmarks/install-peers
+	PYTHON=$(PYTHON) benchmarks/install-peers .peers
+	touch $@
 
 env-example: .venv/product
 	$(BIN)/python -m tradewarden.app.settings.example > .env.example

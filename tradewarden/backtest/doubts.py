@@ -58,8 +58,8 @@ def event_doubts(events: Iterable[Event], resume_after_days: int) -> Iterator[Do
         if type(event) is BreakerChanged and event.tripped:
             trips.setdefault(event.breaker, []).append(event)
         elif type(event) is PositionAdjusted and event.kind == "delisted":
-            text = f"{event.symbol}'s data ends, so on {_day(event.time)} it was settled at its last close."
-            yield Doubt("data_ended", text)
+            text = f"{event.symbol}'s data had ended by {_day(event.time)}"
+            yield Doubt("data_ended", f"{text}, so the position was settled at its last close.")
     for breaker, tripped in trips.items():
         pause = (
             f"{resume_after_days} trading days" if breaker == "drawdown" else "the rest of the day"

@@ -2,9 +2,10 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -146,29 +147,40 @@ def write_closes(folder: Path, closes: Mapping[str, Mapping[str, Any]]) -> None:
     )
 
 
-def _order_row(order: Order) -> Iterator[str]:
-    request, verdict = order.request, order.verdict
-    detail = "; ".join(violation.message for violation in verdict.violations) or order.note
-    yield from (order.id, csv_safe(order.author), csv_safe(request.symbol), request.side)
-    yield from (_number(request.quantity), request.type, request.order_class)
-    yield from (_number(request.limit_price), _number(request.stop_price), request.time_in_force)
-    yield from (csv_safe(order.reason), "denied" if verdict.violations else "allowed")
-    yield from (" ".join(violation.code for violation in verdict.violations), csv_safe(detail))
-    yield from (_number(verdict.max_quantity), order.status, _number(order.filled_quantity))
-    yield from (_number(order.average_price), order.run_id)
-
-
-def _number(amount: Any) -> str:
+def _order_row(order: Order) -> tuple[str | None, ...]:
+    request, broken = order.request, order.verdict.violations
+    detail = "; ".join([violation.message for violation in broken]) if broken else order.note
     return (
-        ""
-        if amount is None
-        else f"{amount.normalize():f}"
-        if amount.is_finite() and abs(amount) < 1e18
-        else str(amount)
+        order.id,
+        csv_safe(order.author),
+        csv_safe(request.symbol),
+        request.side,
+        _number(request.quantity),
+        request.type,
+        request.order_class,
+        _number(request.limit_price),
+        _number(request.stop_price),
+        request.time_in_force,
+        order.reason and csv_safe(order.reason),
+        "denied" if broken else "allowed",
+        " ".join([violation.code for violation in broken]) if broken else "",
+        detail and csv_safe(detail),
+        _number(order.verdict.max_quantity),
+        order.status,
+        _number(order.filled_quantity),
+        _number(order.average_price),
+        order.run_id,
     )
 
 
-def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
+def _number(amount: Decimal | None) -> str | None:
+    """With no trailing zeros, and with an exponent only if it is absurd."""
+    if amount is None:
+        return None
+    return f"{amount.normalize():f}" if -20 < amount.adjusted() < 20 else str(amount)
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[str | None]]) -> None:
     with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)

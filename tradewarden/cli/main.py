@@ -1,5 +1,7 @@
 """The entry point. A subcommand's module is imported only when that command is run."""
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -55,6 +57,9 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports and journals make many objects that never become garbage, so look for it less often.
+    gc.set_threshold(50_000, 20, 100)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or NumPy's idle threads spin at start
     sys.exit(invoke(sys.argv[1:]))
 
 

@@ -1,5 +1,6 @@
 """`tradewarden --mode ...`: a backtest or the daemon."""
 
+import gc
 import sys
 from contextlib import redirect_stdout
 from typing import Annotated, Literal
@@ -93,6 +94,7 @@ def run(
     from tradewarden.app.launch import show_backtest
     from tradewarden.cli.output import print_json
 
+    gc.freeze()  # the libraries are loaded; no collection need walk them again
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = show_backtest(load_strategy(strategy), options, settings)
     if as_json:

@@ -1,0 +1,21 @@
+"""The moving-average cross, as a strategy file for the `tradewarden` command."""
+
+from tradewarden import Strategy
+
+
+class Cross(Strategy):
+    parameters = {"sleeptime": "1D"}
+
+    def initialize(self):
+        self.sleeptime = self.parameters["sleeptime"]
+
+    def on_trading_iteration(self):
+        for symbol in self.symbols:
+            fast, slow = self.indicators.sma(symbol, 10), self.indicators.sma(symbol, 30)
+            if slow is None:
+                continue
+            if self.get_position(symbol) is None:
+                if fast > slow:
+                    self.submit_order(self.create_order(symbol, 10, "buy"))
+            elif fast <= slow:
+                self.submit_order(self.create_order(symbol, 10, "sell"))

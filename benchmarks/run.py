@@ -1,0 +1,164 @@
+"""Runs tradewarden and its peers on the same inputs, checks that the work agrees, prints ratios.
+
+Start it with `make benchmark`, which installs the peers and cuts the network off.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from inputs import write_market
+from measure import ENTRANTS, measure, median_of, print_table
+from model import Model
+
+TRADEWARDEN = Path(sys.executable).with_name("tradewarden")
+MARKETS = {
+    "1 symbol, 10 years of days": (1, 2520, False),
+    "1 symbol, a year of minutes": (1, 252, True),
+    "100 symbols, 10 years of days": (100, 2520, False),
+}
+TENFOLD = {
+    "1 symbol, a year of minutes": (1, 2520, True),
+    "100 symbols, 10 years of days": (1000, 2520, False),
+}
+PEERS = {
+    "backtesting": "classic",
+    "backtrader": "classic",
+    "nautilus": "nautilus",
+    "lumibot": "lumibot",
+}
+AGENT_BARS = 250
+# With these set, every built-in tool is offered. None is used, so no service is called.
+KEYS = {
+    "OPENAI_API_KEY": "benchmark-key",
+    "FRED_API_KEY": "benchmark-key",
+    "SEC_USER_AGENT": "benchmark benchmark@example.com",
+}
+OUR_KEYS = {"ALPACA_API_KEY": "benchmark-key", "ALPACA_API_SECRET": "benchmark-secret"}
+
+
+def market(work: Path, symbols: int, days: int, minutes: bool) -> tuple[Path, int]:
+    folder = work / f"market-{symbols}-{days}-{minutes}"
+    return folder, write_market(folder, symbols, days, minutes=minutes)
+
+
+def ours(work: Path, folder: Path, minutes: bool) -> dict:
+    symbols = ",".join(sorted(path.stem for path in folder.glob("*.csv")))
+    command = [TRADEWARDEN, "--mode", "backtest", "--strategy", ENTRANTS / "cross_tradewarden.py"]
+    command += ["--data", folder, "--symbols", symbols, "--cash", 10_000_000, "--slippage-bps", 0]
+    command += ["--param", f"sleeptime={'1M' if minutes else '1D'}", "--no-report", "--json"]
+    return measure(command, work)
+
+
+def engines(work: Path, options: argparse.Namespace) -> None:
+    """backtesting.py and we take turns, so that a change in the machine's load hits both."""
+    rows = []
+    for title, (symbols, days, minutes) in MARKETS.items():
+        folder, bars = market(work, symbols, days, minutes)
+        runs = {name: [] for name in ("tradewarden", *options.peers)}
+        for turn in range(options.repeats):
+            runs["tradewarden"].append(ours(work, folder, minutes))
+            for peer in options.peers:
+                if peer == "backtesting" or turn == 0:
+                    python = options.environments / PEERS[peer] / "bin" / "python"
+                    runs[peer].append(
+                        measure([python, ENTRANTS / f"cross_{peer}.py", folder], work)
+                    )
+        us = median_of(runs["tradewarden"])
+        for name, results in runs.items():
+            them = median_of(results)
+            same = (
+                them["fills"] == us["fills"]
+                and abs(them["final_equity"] - us["final_equity"]) < 0.02
+            )
+            if not same and name != "lumibot":
+                raise SystemExit(f"{name} did other work on {title}: {them}, where we did {us}")
+            work_done = f"{them['fills']:,}" + (
+                "" if same else f", equity {them['final_equity'] - us['final_equity']:+,.2f}"
+            )
+            engine, process = them["engine_seconds"], them["process_seconds"]
+            ratios = (
+                f"{engine / us['engine_seconds']:.1f}x",
+                f"{process / us['process_seconds']:.1f}x",
+            )
+            rows.append(
+                [
+                    title,
+                    name,
+                    work_done,
+                    f"{bars / engine:,.0f}",
+                    ratios[0],
+                    f"{process:.2f}",
+                    ratios[1],
+                ]
+            )
+    print_table(["Input", "Engine", "Fills", "Bars a second", "Ratio", "Process, s", "Ratio"], rows)
+
+
+def scaling(work: Path, options: argparse.Namespace) -> None:
+    rows = []
+    for title, large in TENFOLD.items():
+        results = []
+        for size in (MARKETS[title], large):
+            folder, _ = market(work, *size)
+            results.append(median_of([ours(work, folder, size[2]) for _ in range(3)]))
+        keys = ("engine_seconds", "process_seconds", "megabytes")
+        rows.append(
+            [title, *(f"{results[1][k]:,.1f} ({results[1][k] / results[0][k]:.1f}x)" for k in keys)]
+        )
+    print_table(["Ten times the size of", "Engine, s", "Process, s", "Memory, MB"], rows)
+
+
+def agents(work: Path, options: argparse.Namespace) -> None:
+    folder, _ = market(work, 1, options.agent_bars + 1, False)
+    model, figures = Model(), {}
+    pythons = {
+        "tradewarden": sys.executable,
+        "lumibot": options.environments / "lumibot/bin/python",
+    }
+    for name, python in pythons.items():
+        keys = KEYS | (OUR_KEYS if name == "tradewarden" else {}) | {"OPENAI_BASE_URL": model.url}
+        command = [python, ENTRANTS / f"pair_{name}.py", folder]
+        model.sizes.clear()
+        first = measure(command, work, **keys, BENCHMARK_ORDERS="yes")
+        first |= {"sent": sum(model.sizes), "calls": len(model.sizes)}
+        # LumiBot replays only a run that placed no order, so both replay such a run.
+        _, again = (measure(command, work, **keys, BENCHMARK_ORDERS="no") for _ in range(2))
+        figures[name] = {
+            "Agent runs": first["runs"],
+            "Model calls": first["calls"],
+            "Fills": first["fills"],
+            "Replayed runs": again["hits"],
+            "CPU per run, ms": first["engine_seconds"] / first["runs"] * 1000,
+            "CPU of the last fifth over the first": first["growth"],
+            "CPU per replayed run, ms": again["engine_seconds"] / again["runs"] * 1000,
+            "Sent to the model, MB": first["sent"] / 1e6,
+            "Peak memory, MB": first["megabytes"],
+        }
+    us, them = figures.values()
+    rows = [
+        [key, f"{us[key]:,.4g}", f"{them[key]:,.4g}", f"{them[key] / us[key]:.1f}x"] for key in us
+    ]
+    print_table(["Two agents", "tradewarden", "LumiBot", "Ratio"], rows)
+    if any(us[key] != them[key] for key in ("Agent runs", "Model calls", "Fills")):
+        raise SystemExit("the two did not do the same work")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (engines, agents, scaling)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=[*parts])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])
+    parser.add_argument("--environments", type=Path, default=Path(".peers"))
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--agent-bars", type=int, default=AGENT_BARS)
+    options = parser.parse_args()
+    options.environments = options.environments.absolute()
+    for name in options.parts:
+        with TemporaryDirectory() as work:
+            parts[name](Path(work), options)
+
+
+if __name__ == "__main__":
+    main()
