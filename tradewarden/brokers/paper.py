@@ -80,6 +80,7 @@ class PaperBroker:
 
     def cancel(self, order: Order) -> None:
         if entry := self._books.orders.get(order.id):
+            self._advance(self._clock.now)  # it may have filled since anyone asked
             self._exchange.end(entry, "canceled", self._clock.now)
             self._save()
 
@@ -89,14 +90,13 @@ class PaperBroker:
 
     def poll(self, working: Collection[Order], deep: bool) -> Sequence[Update]:
         books, now = self._books, self._clock.now
-        if now >= self._quiet_until or self._version != self._view.version:
-            self._apply_actions(now)
-        elif not self._working and not books.outbox:
+        quiet = now < self._quiet_until and self._version == self._view.version
+        if quiet and not self._working and not books.outbox:
             return ()
-        for symbol in tuple(self._working):
-            self._exchange.catch_up(symbol, now)
-            if symbol in self._working:
-                self._exchange.offer(symbol, self._view.quote(symbol))
+        if not quiet:  # a fill whose reply was lost must be booked before a split is
+            lost = (order.id for order in working if order.status == "unknown")
+            books.outbox += (report for key in lost for report in self.lookup(key))
+        self._advance(now)
         self._save()
         news, books.outbox = books.outbox, []
         return news
@@ -107,6 +107,14 @@ class PaperBroker:
             for order in self._books.orders.values()
             if order.status not in FINAL or (since is not None and order.time >= since)
         ]
+
+    def _advance(self, now: int) -> None:
+        if now >= self._quiet_until or self._version != self._view.version:
+            self._apply_actions(now)
+        for symbol in tuple(self._working):
+            self._exchange.catch_up(symbol, now)
+            if symbol in self._working:
+                self._exchange.offer(symbol, self._view.quote(symbol))
 
     def _refusal(self, request: OrderRequest, asset: Asset, last: Decimal | None) -> str | None:
         holding = self._books.holdings.get(request.symbol)
@@ -126,7 +134,21 @@ class PaperBroker:
         price = request.limit_price or last
         if price is None:
             return f"there is no price for {request.symbol}"
-        return refuse_funds(request, request.quantity * price, self.account())
+        reserved = self._reserved() if self._working else ZERO
+        return refuse_funds(request, request.quantity * price + reserved, self.account())
+
+    def _reserved(self) -> Decimal:
+        """The buying power that working entries hold."""
+        total = ZERO
+        for symbol, orders in self._working.items():
+            holding = self._books.holdings.get(symbol)
+            for order in orders:
+                request = order.request
+                closes = holding and (holding.quantity > ZERO) == (request.side == "sell")
+                if not closes and not order.parent_id:
+                    price = request.limit_price or to_decimal(self._view.price(symbol) or 0)
+                    total += self._exchange.remaining(order) * price
+        return total
 
     def _place(self, order: Order, now: int) -> list[PaperOrder]:
         request, not_before = order.request, max(order.not_before, now)

@@ -91,14 +91,12 @@ class PaperExchange:
             self.working.pop(symbol, None)
 
     def split(self, symbol: str, split: Split) -> None:
-        """Restate working orders in the new shares; one that comes to nothing is cancelled."""
-        orders = tuple(self.working.get(symbol, ()))
-        for order in orders:
-            if (
-                order.request.after_split(split.new, split.old).quantity * split.old
-                <= order.filled_quantity * split.new
-            ):
-                self.end(order, "canceled", split.time, "less than a share is left after the split")
+        """Restate working orders in the new shares, or cancel those that do not come out whole."""
+        for order in tuple(self.working.get(symbol, ())):
+            # Rounded apart from the position, what is left of these could be more than it.
+            uneven = split.old > 1 and (order.filled_quantity or order.request.quantity % ONE)
+            if uneven or not order.request.after_split(split.new, split.old).quantity:
+                self.end(order, "canceled", split.time, "it cannot be restated after the split")
         for order in self.working.get(symbol, ()):
             order.request = order.request.after_split(split.new, split.old)
             order.filled_quantity = order.filled_quantity * split.new / split.old

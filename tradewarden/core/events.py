@@ -34,6 +34,8 @@ class OrderUpdated(BaseEvent, frozen=True):
     note: str = ""
     verdict: Verdict | None = None  # set when the gate ran again
     deadline: int = 0
+    resent: bool = False
+    withdrawn_by: str = ""
 
 
 class Fill(BaseEvent, frozen=True):
@@ -79,6 +81,7 @@ class Step(Struct, frozen=True, gc=False):
     request: OrderRequest
     # "reduce" sends no more than is left of the position by then, and "close" all of it.
     size: Literal["fixed", "reduce", "close"] = "fixed"
+    entry_id: str = ""  # on a protection: it covers no more than this cancelled entry filled
 
 
 class Plan(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -151,6 +151,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     reduces: bool = False  # the order only reduces a position
     needs_approval: bool = False
     not_applied: tuple[str, ...] = ()  # rules that had no data and were allowed to pass
+    value: Decimal | None = None  # at its worst price; set when it needs approval
 
     @property
     def allowed(self) -> bool:
@@ -180,6 +181,10 @@ class Order(Struct, omit_defaults=True, gc=False):
     filled_value: Decimal = ZERO  # the sum of quantity times price
     fee: Decimal = ZERO
     note: str = ""  # why the broker rejected it, or who cancelled it
+    operator: bool = False  # it has an operator's authority, so as an exit it passes a halt
+    replaces: str = ""  # on a change that awaits approval: the order that works until then
+    resent: bool = False  # an earlier attempt to send it may have landed
+    withdrawn_by: str = ""  # who cancelled it while its outcome was unknown
 
     @property
     def is_final(self) -> bool:

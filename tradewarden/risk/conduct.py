@@ -100,7 +100,8 @@ def _loss(
 ) -> Violation | None:
     loss = loss_pct(baseline, snap.account.equity) if snap.account else ZERO
     if tripped or (limit is not None and loss >= limit):
-        message = f"the loss limit of {limit}% was reached (now {loss:.2f}%); only exits pass"
+        size = "" if limit is None else f" of {limit}%"
+        message = f"the loss limit{size} was reached (now {loss:.2f}%); only exits pass"
         return broken(code, message, limit, round(loss, 4))
     return None
 

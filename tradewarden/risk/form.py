@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from tradewarden.core.money import HUNDRED, ONE, ZERO
 from tradewarden.core.orders import PRICE_FIELDS, OrderRequest, Violation
-from tradewarden.risk.snapshot import Proposal, Snapshot, broken, direction
+from tradewarden.risk.snapshot import Proposal, Snapshot, broken, direction, on_short_side
 
 LARGEST_NUMBER = Decimal(10**15)
 
@@ -64,7 +64,7 @@ def lot_size(order: Proposal, snap: Snapshot) -> Violation | None:
     asset, quantity = snap.asset, order.quantity
     if asset is None or (order.reduces and quantity == abs(snap.owned)):
         return None
-    lot = asset.lot if order.side == "buy" or snap.owned > ZERO else max(asset.lot, ONE)
+    lot = max(asset.lot, ONE) if on_short_side(order.side, snap.owned) else asset.lot
     if quantity % lot:
         message = f"{quantity} is not a multiple of {lot:f}"
         return broken("lot_size", message, lot, quantity, quantity - quantity % lot)
@@ -96,12 +96,28 @@ def self_cross(order: Proposal, snap: Snapshot) -> Violation | None:
         request = other.request
         if request.symbol != order.symbol or request.side == order.side:
             continue
+        if order.reduces and not other.at_broker:
+            continue
         # From flat, whichever of two opposed entries filled second would cross zero.
         if order.crosses(request) or not snap.held:
             message = (
                 f"it could trade against the working {request.side} {other.id}; cancel that first"
             )
             return broken("self_cross", message, "no opposing order", other.id)
+    return None
+
+
+def order_class(order: Proposal, snap: Snapshot) -> Violation | None:
+    """The legs of an exit, or one side of an OCO entry, would open a position unchecked."""
+    if order.stop_loss_price is None and order.take_profit_price is None:
+        return None
+    closes = snap.owned * direction(order.side) < ZERO
+    if order.oco and not closes:
+        message = "this target and stop lie as for an exit, but there is no position to close"
+        return broken("order_class", message, "an exit", "an entry")
+    if closes and not order.oco:
+        message = "an exit takes both a target and a stop and no other price, or neither"
+        return broken("order_class", message, "an entry", "an exit")
     return None
 
 

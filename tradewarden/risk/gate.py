@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from typing import Any
 
 from msgspec.structs import astuple, replace
 
@@ -28,6 +29,7 @@ FOR_ALL: tuple[Rule, ...] = (
     form.lot_size,
     form.price_collar_pct,
     form.self_cross,
+    form.order_class,
 )
 FOR_ENTRIES: tuple[Rule, ...] = (
     conduct.symbols,
@@ -54,6 +56,7 @@ FOR_PRICED_ENTRIES: tuple[Rule, ...] = (
 
 _MISSING = ("missing_account", "missing_price")
 _ENTRY, _EXIT = Verdict(), Verdict(reduces=True)
+_UNMEASURED = Verdict(not_applied=("max_volume_pct",))
 
 
 class Gate:
@@ -75,7 +78,7 @@ class Gate:
             return Verdict((_failure("the gate", error),), ZERO)
 
     def check_cancel(self, request: OrderRequest, snap: Snapshot) -> Verdict:
-        order = Proposal(*astuple(request), reduces=True)
+        order = replace(Proposal(*astuple(request)), reduces=True)
         return Verdict(tuple(_run(FOR_CANCELS, order, snap)))
 
     def _violations(self, order: Proposal, snap: Snapshot) -> list[Violation]:
@@ -112,18 +115,20 @@ def _propose(request: OrderRequest, snap: Snapshot) -> Proposal:
     reduces = bool(snap.owned) and ZERO < request.quantity <= reducible(
         request.symbol, request.side, snap.owned, snap.held, snap.working
     )
-    fields = (*astuple(request), price, price * request.quantity, reduces)
+    fields: tuple[Any, ...] = (*astuple(request), price, price * request.quantity, reduces)
     return Proposal(*fields)
 
 
 def _allow(order: Proposal, snap: Snapshot) -> Verdict:
     if order.reduces:
-        return Verdict(reduces=True, needs_approval=True) if snap.caller.staged else _EXIT
-    threshold = snap.policy.approval_above_notional
-    needs_approval = snap.caller.staged or (threshold is not None and order.value > threshold)
-    if snap.average_volume is None and snap.policy.max_volume_pct is not None:
-        return Verdict(needs_approval=needs_approval, not_applied=("max_volume_pct",))
-    return Verdict(needs_approval=True) if needs_approval else _ENTRY
+        verdict, threshold = _EXIT, None
+    else:
+        unmeasured = snap.average_volume is None and snap.policy.max_volume_pct is not None
+        verdict = _UNMEASURED if unmeasured else _ENTRY
+        threshold = snap.policy.approval_above_notional
+    if snap.caller.staged or (threshold is not None and order.value > threshold):
+        return replace(verdict, needs_approval=True, value=round(order.value, 2) or None)
+    return verdict
 
 
 def _run(rules: Sequence[Rule], order: Proposal, snap: Snapshot) -> list[Violation]:

@@ -29,6 +29,7 @@ class Working(Struct, frozen=True, gc=False):
     quantity: Decimal  # what may yet fill; 0 for the second of two that cancel each other
     last_price: Decimal | None
     ours: bool = True
+    at_broker: bool = True  # false while it awaits approval, or is lost and withdrawn
 
 
 class Rate(Struct, frozen=True, gc=False):
@@ -80,6 +81,11 @@ def broken(
 
 def direction(side: Side) -> int:
     return 1 if side == "buy" else -1
+
+
+def on_short_side(side: Side, owned: Decimal) -> bool:
+    """Whether an order opens, adds to or covers a short, all of which take whole shares."""
+    return owned < ZERO or (side == "sell" and not owned)
 
 
 def worst_price(request: OrderRequest, last: Decimal, costs: Costs) -> Decimal:

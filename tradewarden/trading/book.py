@@ -29,6 +29,7 @@ class Book(Struct):
     day: int = 0
     day_start_equity: Decimal = ZERO
     peak_equity: Decimal = ZERO
+    transferred: Decimal = ZERO  # deposits less withdrawals since those two were set
     closed_at: int = 0
     closing_equity: Decimal = ZERO
     started: bool = False  # the first iteration has run
@@ -55,7 +56,8 @@ class Book(Struct):
 
     def prune(self, now: int) -> None:
         """Forget what no decision needs any more; the journal still has it."""
-        oldest = now - _KEEP_ORDERS
+        # Until the books have agreed with the broker, it may still list older orders as news.
+        oldest = min(now, self.others.time if self.others else now) - _KEEP_ORDERS
         needed = {order.parent_id for order in self.working.values()}
         needed.update(key for plan in self.plans.values() for key in plan.cancels)
         needed.update(step.order_id for plan in self.plans.values() for step in plan.steps)
@@ -94,12 +96,8 @@ def _proposed(book: Book, event: ev.OrderProposed) -> None:
     if order.request.stop_loss_price or order.request.take_profit_price:
         for suffix, request in order.request.legs():
             leg = replace(order)
-            leg.id, leg.request, leg.parent_id, leg.broker_id = (
-                order.id + suffix,
-                request,
-                order.id,
-                "",
-            )
+            leg.id, leg.request, leg.parent_id = order.id + suffix, request, order.id
+            leg.broker_id = leg.replaces = leg.withdrawn_by = ""
             leg.status, leg.filled_quantity, leg.filled_value, leg.fee = "held", ZERO, ZERO, ZERO
             book.orders[leg.id] = book.working[leg.id] = leg
 
@@ -117,6 +115,10 @@ def _updated(book: Book, event: ev.OrderUpdated) -> None:
         order.verdict = event.verdict
     if event.deadline:
         order.deadline = event.deadline
+    if event.resent:
+        order.resent = True
+    if event.withdrawn_by:
+        order.withdrawn_by = event.withdrawn_by
     if event.status in FINAL:
         book.working.pop(order.id, None)
         if unsent and event.status != "filled" and not order.filled_quantity:
@@ -143,6 +145,18 @@ def _split(book: Book, event: ev.SplitApplied) -> None:
         if order.request.symbol == event.symbol and order.status != "pending_approval":
             order.request = order.request.after_split(event.new, event.old)
             order.filled_quantity = order.filled_quantity * event.new / event.old
+    for plan in tuple(book.plans.values()):
+        steps, protections = _split_steps(plan.steps, event), _split_steps(plan.protections, event)
+        book.plans[plan.id] = replace(plan, steps=steps, protections=protections)
+
+
+def _split_steps(steps: tuple[ev.Step, ...], split: ev.SplitApplied) -> tuple[ev.Step, ...]:
+    return tuple(
+        replace(step, request=step.request.after_split(split.new, split.old))
+        if step.request.symbol == split.symbol
+        else step
+        for step in steps
+    )
 
 
 def _cash_moved(book: Book, event: ev.CashMoved) -> None:
@@ -151,6 +165,7 @@ def _cash_moved(book: Book, event: ev.CashMoved) -> None:
         if book.day:
             book.day_start_equity += event.amount
             book.peak_equity += event.amount
+            book.transferred += event.amount
         book.closing_equity += event.amount
 
 
@@ -183,6 +198,7 @@ def _breaker_changed(book: Book, event: ev.BreakerChanged) -> None:
 
 def _baseline_set(book: Book, event: ev.BaselineSet) -> None:
     book.day, book.day_start_equity, book.peak_equity = event.day, event.day_start, event.peak
+    book.transferred = ZERO
 
 
 def _marked(book: Book, event: ev.EquityMarked) -> None:

@@ -17,6 +17,8 @@ class Breakers:
     def update(self, equity: Decimal, now: int) -> bool:
         """Measure the losses, and return whether a breaker has just tripped."""
         book, hours, policy = self._book, self._survey.hours, self._survey.policy
+        if book.transferred:
+            self._rescale(equity, now)
         session = hours.latest(now)
         day = hours.bounds(session)[0]
         if day != book.day:
@@ -45,6 +47,16 @@ class Breakers:
                 BaselineSet(now, self._book.day, self._book.day_start_equity, equity)
             )
             self._lift("drawdown", now, reason)
+
+    def _rescale(self, equity: Decimal, now: int) -> None:
+        """After a deposit or a withdrawal, each loss is the same percentage as before it."""
+        book, moved = self._book, self._book.transferred
+        if equity > max(moved, 0):
+            start, peak = (
+                (baseline - moved) * equity / (equity - moved)
+                for baseline in (book.day_start_equity, book.peak_equity)
+            )
+            self._ledger.record(BaselineSet(now, book.day, start, peak))
 
     def _trip(self, breaker: Breaker, loss: Decimal, limit: Decimal | None, now: int) -> bool:
         if limit is None or loss < limit or breaker in self._book.tripped:

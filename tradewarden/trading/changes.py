@@ -8,9 +8,26 @@ from msgspec.structs import replace
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import Number, to_decimal, to_quantity
 from tradewarden.core.orders import PRICE_FIELDS, Order, OrderRequest
-from tradewarden.trading.exits import as_one_order
+from tradewarden.trading.book import Book
+from tradewarden.trading.exits import as_one_order, guards_a_part
 
 CHANGEABLE = ("quantity", "trail_percent", *PRICE_FIELDS)
+
+
+def why_unchangeable(order: Order, family: list[Order], book: Book) -> str:
+    if order.id not in book.working:
+        return f"it is {order.status}"
+    if any(member.status == "unknown" for member in family):
+        return "the broker has not confirmed it"
+    if any(member.status == "pending_cancel" or member.withdrawn_by for member in family) or any(
+        order.id in plan.cancels for plan in book.plans.values()
+    ):
+        return "it is being cancelled or replaced"
+    if family[0].status == "pending_approval" and (family[0].replaces or order.id in book.plans):
+        return "it waits to replace another order"
+    if guards_a_part(family[0]):
+        return "it has filled in part; cancel it, which protects that part, and order anew"
+    return ""
 
 
 def changed_request(

@@ -8,10 +8,12 @@ from tradewarden.core.authority import OPERATOR
 from tradewarden.core.errors import InputError
 from tradewarden.core.events import HaltChanged, OrderUpdated, Step, TradingState
 from tradewarden.core.orders import Order
+from tradewarden.core.text import redact
 from tradewarden.trading.breakers import Breakers
-from tradewarden.trading.door import Door, author_of
+from tradewarden.trading.changes import why_unchangeable
+from tradewarden.trading.door import Door, author_of, denial
 from tradewarden.trading.exits import in_the_way, is_entry, with_family
-from tradewarden.trading.plans import Plans
+from tradewarden.trading.plans import PlanKind, Plans
 
 
 class Controls:
@@ -52,36 +54,41 @@ class Controls:
         """Run the gate again at fresh prices, and send the order at most once."""
         door, book = self._door, self._book
         with self._lock:
-            order, now, note = self._pending(order_id), self._clock.now, f"approved by {by}"
+            door.fresh_account()
+            order, note = self._pending(order_id), f"approved by {by}"
             self._ledger.note("approval", note, order_id=order.id, by=by)
             caller = author_of(order, deadline=0)
-            blockers = in_the_way(order.request, book, door.survey, order.id)
-            if blockers:  # a staged exit, which must first free its shares
-                ids = [order.id, *(blocker.id for blocker in blockers)]
-                verdict = door.verdict(
-                    order.request, caller, door.fresh_account(), ids, counts_duplicates=False
-                )
-                if verdict.allowed:
-                    step = Step(door.next_id(), order.request, "reduce")
-                    self._ledger.record(
-                        OrderUpdated(
-                            now, order.id, "canceled", note=f"{note}; sent as {step.order_id}"
-                        )
-                    )
-                    self._plans.start("exit", [step], blockers, caller, order.reason)
-                    return book.orders.get(step.order_id, order)
+            if order.replaces:
+                replaced = book.orders.get(order.replaces)
+                blockers = with_family([replaced], book) if replaced else []
+                why = why_unchangeable(replaced, blockers, book) if replaced else "it has ended"
+                if why or any(member.filled_quantity for member in blockers):
+                    text = f"{order.replaces} cannot be changed: {why or 'it has filled in part'}"
+                    door.deny(order, denial("not_working", text), note)
+                    return order
             else:
-                verdict = door.release(order, caller, door.survey.deadline(caller), note)
-            if not verdict.allowed:
-                self._ledger.record(
-                    OrderUpdated(now, order.id, "denied", note=note, verdict=verdict)
-                )
+                blockers = in_the_way(order.request, book, door.survey, order.id)
+            if not blockers:
+                door.release(order, door.survey.deadline(caller), note)
+                return order
+            # Nothing is cancelled for an order that would not pass.
+            ids, account = [order.id, *(each.id for each in blockers)], door.survey.account()
+            verdict = door.verdict(
+                order.request, caller, account, ids, counts_rate=False, counts_duplicates=False
+            )
+            if verdict.allowed:
+                step = Step(order.id, order.request, "reduce" if verdict.reduces else "fixed")
+                kind: PlanKind = "change" if order.replaces else "exit"
+                self._plans.start(kind, [step], blockers, caller, note)
+            else:
+                door.deny(order, verdict, note)
             return order
 
     def reject(self, order_id: str, by: str, reason: str = "") -> Order:
         with self._lock:
             order, note = self._pending(order_id), f"rejected by {by}{reason and ': '}{reason}"
-            self._ledger.record(OrderUpdated(self._clock.now, order.id, "canceled", note=note))
+            ended = OrderUpdated(self._clock.now, order.id, "canceled", note=redact(note))
+            self._ledger.record(ended)
             return order
 
     def _pending(self, order_id: str) -> Order:
@@ -89,6 +96,12 @@ class Controls:
         if order is None:
             raise InputError(f"there is no order {order_id!r}")
         self._door.expire_approval(order)
+        if (
+            order.status == "pending_approval"
+            and order.id in self._book.plans
+            and not order.plan_id
+        ):
+            raise InputError(f"order {order_id} is approved already, and waits for a cancel")
         if order.status != "pending_approval":
             raise InputError(f"order {order_id} is {order.status}, not waiting for approval")
         return order

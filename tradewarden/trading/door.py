@@ -2,6 +2,9 @@
 
 import logging
 from collections.abc import Collection
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from tradewarden.brokers.protocol import Broker
 from tradewarden.core.account import Account
@@ -28,14 +31,15 @@ def denial(code: str, message: str) -> Verdict:
     return Verdict((Violation(code, message),), ZERO)
 
 
+NOT_STARTED = denial("not_started", "orders cannot be placed or cancelled from initialize")
+
+
 def author_of(origin: Order | Plan, *, deadline: int) -> Caller:
     """The authority under which something that is already journalled goes on."""
     return Caller(
         origin.author,
         may_trade=True,
-        operator=origin.operator
-        if isinstance(origin, Plan)
-        else origin.author == "operator" and not origin.agents,
+        operator=origin.operator,
         agents=origin.agents,
         run_id=origin.run_id,
         deadline=deadline,
@@ -59,13 +63,15 @@ class Door:
         self._working = ledger.book.working.values()
         self._last_try: dict[str, int] = {}  # for orders whose outcome is unknown
         self._alerted: set[str] = set()
-        self.gate = Gate()
+        self.gate, self.is_open = Gate(), False
 
     def next_id(self) -> str:
         return self._ids.next(self.survey.current_bar())
 
     def poll(self, deep: bool = False) -> None:
         """Book the broker's news. Raises if there is no answer."""
+        if self.ledger.unbooked:
+            self.ledger.apply(())
         if updates := self._broker.poll(self._working, deep):
             self.ledger.apply(updates)
 
@@ -88,6 +94,8 @@ class Door:
         counts_rate: bool = True,
         counts_duplicates: bool = True,
     ) -> Verdict:
+        if not self.is_open:
+            return NOT_STARTED
         snapshot = self.survey.snapshot(
             request,
             caller,
@@ -98,6 +106,10 @@ class Door:
         )
         return self.gate.check(request, snapshot)
 
+    def waits(self, verdict: Verdict) -> bool:
+        """Whether an order with this verdict waits for a person."""
+        return verdict.needs_approval and self._approval_secs is not None
+
     def place(
         self,
         request: OrderRequest,
@@ -106,6 +118,7 @@ class Door:
         reason: str,
         order_id: str = "",
         plan: Plan | None = None,
+        replaces: str = "",
     ) -> Order:
         """Journal a proposal with its verdict, and send it if it may go."""
         now, survey = self.clock.now, self.survey
@@ -130,6 +143,8 @@ class Door:
             deadline,
             "",
             plan.id if plan else "",
+            operator=caller.operator,
+            replaces=replaces,
         )
         self.ledger.record(OrderProposed(now, order))
         order = self.book.orders[order.id]
@@ -137,20 +152,22 @@ class Door:
             self._send(order)
         return order
 
-    def release(self, order: Order, caller: Caller, deadline: int, note: str) -> Verdict:
-        """Run the gate again on a journalled order, and if it passes send it under its own id."""
-        account = self.fresh_account()
-        if order.status not in ("unknown", "pending_approval"):
-            return order.verdict
-        verdict = self.verdict(
-            order.request, caller, account, (order.id,), counts_rate=False, counts_duplicates=False
+    def release(self, order: Order, deadline: int, note: str) -> None:
+        """Run the gate again on an approved order, and send it under its own id or deny it."""
+        verdict = self._second_verdict(order, deadline)
+        if order.status != "pending_approval":
+            return
+        if not verdict.allowed:
+            self.deny(order, verdict, note)
+            return
+        self.ledger.record(
+            OrderUpdated(self.clock.now, order.id, "unknown", "", note, verdict, deadline)
         )
-        if verdict.allowed:
-            self.ledger.record(
-                OrderUpdated(self.clock.now, order.id, "unknown", "", note, verdict, deadline)
-            )
-            self._send(order)
-        return verdict
+        self._send(order)
+
+    def deny(self, order: Order, verdict: Verdict, note: str) -> None:
+        """End an order that waited for approval."""
+        self.ledger.record(OrderUpdated(self.clock.now, order.id, "denied", "", note, verdict))
 
     def cancel(self, order: Order, by: str) -> None:
         """Ask for a cancel that the gate has allowed. The order counts until it is final."""
@@ -161,8 +178,14 @@ class Door:
         if order.status == "pending_approval":
             self.ledger.record(OrderUpdated(now, order.id, "canceled", note=note))
         elif order.status == "unknown":  # it is never sent again, and is cancelled if it turns up
-            if order.deadline > now:
-                self.ledger.record(OrderUpdated(now, order.id, "unknown", note=note, deadline=now))
+            if not order.withdrawn_by:
+                self.ledger.record(
+                    OrderUpdated(now, order.id, "unknown", "", note, None, now, withdrawn_by=by)
+                )
+                with suppress(*NO_ANSWER):
+                    self.ledger.apply(self._broker.lookup(order.id))
+                if order.status != "unknown":
+                    self.cancel(order, by)
         elif not order.is_final:
             if order.status != "pending_cancel":
                 self.ledger.record(OrderUpdated(now, order.id, "pending_cancel", note=note))
@@ -174,14 +197,14 @@ class Door:
         for order in tuple(self._working):
             if order.status == "unknown":
                 self._resolve(order, now)
-            elif (
-                order.status == "pending_cancel"
-                and now >= self._last_try.get(order.id, 0) + _RESEND_AFTER_SECS
-            ):
-                self._ask_to_cancel(order)
+            if order.status == "pending_cancel":
+                if self._may_repeat(order, now):
+                    self._ask_to_cancel(order)
             elif order.status == "pending_approval":
                 self.expire_approval(order)
-        if self._last_try:
+            elif order.withdrawn_by:
+                self.cancel(order, order.withdrawn_by)
+        if self._last_try or self._alerted:
             self._last_try = {k: t for k, t in self._last_try.items() if k in self.book.working}
             self._alerted &= self.book.working.keys()
 
@@ -191,30 +214,44 @@ class Door:
                 OrderUpdated(now, order.id, "expired", note="nobody approved it in time")
             )
 
+    def _may_repeat(self, order: Order, now: int) -> bool:
+        return now >= self._last_try.get(order.id, 0) + _RESEND_AFTER_SECS
+
+    def _second_verdict(self, order: Order, deadline: int) -> Verdict:
+        caller, account = author_of(order, deadline=deadline), self.fresh_account()
+        return self.verdict(
+            order.request, caller, account, (order.id,), counts_rate=False, counts_duplicates=False
+        )
+
     def _resolve(self, order: Order, now: int) -> None:
-        unwanted = order.note.startswith("cancelled by")
         if found := self._broker.lookup(order.id):
             self.ledger.apply(found)
-            if unwanted:
-                self.cancel(order, order.note.removeprefix("cancelled by "))
-        elif now >= order.deadline:
-            self._last_try.setdefault(order.id, now)
-            if order.id not in self._alerted:
-                self._alerted.add(order.id)
-                text = f"order {order.id} may not have reached the broker; check, then run: tradewarden resolve {order.id}"
-                self.ledger.note("alert", text, code="unknown_order", order_id=order.id)
-        elif order.id not in self._last_try or now >= self._last_try[order.id] + _RESEND_AFTER_SECS:
-            self._last_try[order.id] = now
-            self.release(
-                order, author_of(order, deadline=order.deadline), order.deadline, "sent again"
+        elif now < order.deadline:
+            if self._may_repeat(order, now):
+                self._resend(order, now)
+        elif order.id not in self._alerted:
+            advice = f"check, then run: tradewarden resolve {order.id}"
+            text = f"order {order.id} may not have reached the broker; {advice}"
+            self.ledger.note("alert", text, code="unknown_order", order_id=order.id)
+            self._alerted.add(order.id)
+
+    def _resend(self, order: Order, now: int) -> None:
+        self._last_try[order.id] = now
+        verdict = self._second_verdict(order, order.deadline)
+        unapproved = self.waits(verdict) and not order.verdict.needs_approval
+        if order.status == "unknown" and verdict.allowed and not unapproved:
+            kept = replace(verdict, needs_approval=order.verdict.needs_approval)
+            self.ledger.record(
+                OrderUpdated(now, order.id, "unknown", "", "sent again", kept, resent=True)
             )
+            self._send(order)
 
     def _send(self, order: Order) -> None:
         try:
             reports = self._broker.submit(order)
         except BrokerRejected as error:
             # An earlier attempt may still have landed, so a refusal of a repeat proves nothing.
-            if order.note != "sent again":
+            if not order.resent:
                 self.ledger.record(
                     OrderUpdated(self.clock.now, order.id, "rejected", note=redact(str(error)))
                 )

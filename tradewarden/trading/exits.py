@@ -17,6 +17,11 @@ def in_flight(order: Order) -> bool:
     return order.request.type == "market" and order.status != "pending_approval"
 
 
+def guards_a_part(order: Order) -> bool:
+    """An entry that has filled in part, whose legs a broker would cancel together with it."""
+    return bool(order.filled_quantity) and order.request.order_class in ("bracket", "oto")
+
+
 def in_the_way(request: OrderRequest, book: Book, survey: Survey, own_id: str = "") -> list[Order]:
     """What must be cancelled before `request` can go, if it is an exit that trades at once."""
     free = -book.owned(request.symbol) * direction(request.side)
@@ -29,13 +34,7 @@ def in_the_way(request: OrderRequest, book: Book, survey: Survey, own_id: str = 
         for o, size in survey.counted([own_id] if own_id else ())
         if o.request.symbol == request.symbol
     ]
-    # An entry that is filled in part would later raise legs for shares that are gone.
-    blockers = [
-        order
-        for order, _ in counted
-        if order.request.side != request.side
-        and (request.crosses(order.request) or (order.filled_quantity and order.request.legs()))
-    ]
+    blockers = [order for order, _ in counted if request.crosses(order.request)]
     claims = [(order, size) for order, size in counted if order.request.side == request.side]
     free -= sum((size for _, size in claims), ZERO)
     for order, size in reversed(claims):
@@ -51,15 +50,19 @@ def with_family(orders: Iterable[Order], book: Book) -> list[Order]:
     return [order for order in book.working.values() if (order.parent_id or order.id) in roots]
 
 
-def protections(cancelled: list[Order], book: Book) -> list[OrderRequest]:
-    """The resting exits among `cancelled`, as orders that can be placed afresh."""
+def protections(cancelled: list[Order], book: Book) -> list[tuple[OrderRequest, str]]:
+    """The resting exits among `cancelled` as fresh orders, each with its cancelled entry's id."""
     families: dict[str, list[Order]] = {}
+    planned = {key for plan in book.plans.values() for key in plan.cancels}
     for order in cancelled:
-        parent = book.orders.get(order.parent_id)
-        guards = parent is not None or _closes(order, book)
-        if guards and order.request.type != "market" and order.status != "pending_approval":
+        parent = book.orders.get(order.parent_id, order)
+        statuses = (order.status, parent.status)
+        dropped = ("pending_cancel" in statuses or parent.withdrawn_by) and order.id not in planned
+        wanted = not dropped and "pending_approval" not in statuses
+        if wanted and not is_entry(order, book) and order.request.type != "market":
             families.setdefault(order.parent_id or order.id, []).append(order)
-    return [as_one_order(family) for family in families.values()]
+    entries = {order.id for order in cancelled if is_entry(order, book)}
+    return [(as_one_order(each), key if key in entries else "") for key, each in families.items()]
 
 
 def as_one_order(family: list[Order]) -> OrderRequest:

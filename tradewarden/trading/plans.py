@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import takewhile
 from typing import Literal
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from tradewarden.core.orders import Order, OrderRequest, is_crypto
 from tradewarden.core.text import redact
 from tradewarden.risk.snapshot import reducible
 from tradewarden.trading.door import LONGEST_REASON, Door, author_of, denial
-from tradewarden.trading.exits import in_flight, protections
+from tradewarden.trading.exits import in_flight, is_entry, protections
 
 PlanKind = Literal["rebalance", "exit", "change"]
 _FAILED = ("denied", "rejected")
@@ -42,7 +43,10 @@ class Plans:
             self._survey.deadline(caller),
             tuple(steps),
             tuple(order.id for order in cancels),
-            tuple(Step(door.next_id(), request) for request in protections(cancels, self._book)),
+            tuple(
+                Step(door.next_id(), request, entry_id=entry_id)
+                for request, entry_id in protections(cancels, self._book)
+            ),
             caller.run_id,
             caller.agents,
             caller.operator,
@@ -57,6 +61,16 @@ class Plans:
         if self._cancel(plan) and self._send_steps(plan) and self._protect(plan):
             self._door.ledger.record(PlanEnded(self._door.clock.now, plan.id))
 
+    def unsent(self, order_id: str) -> Order | None:
+        """A step that waits for its turn, shown as an order that is held."""
+        for plan in self._book.plans.values():
+            for step in plan.steps:
+                if step.order_id == order_id:
+                    who = (self._door.clock.now, plan.author, plan.reason)
+                    note = "waits for an earlier sale or cancel"
+                    return Order(order_id, step.request, "held", *who, note=note)
+        return None
+
     def free_shares(
         self, request: OrderRequest, account: Account | None, ignoring: Sequence[str] = ()
     ) -> Decimal:
@@ -68,24 +82,36 @@ class Plans:
         return reducible(symbol, request.side, owned, held, self._survey.working(ignoring, symbol))
 
     def _cancel(self, plan: Plan) -> bool:
-        working = self._book.working
-        waiting = [working[key] for key in plan.cancels if key in working]
-        if not waiting:
+        """Whether what stood in the plan's way is gone."""
+        if not (heads := self._heads(plan)):
             return True
-        for order in waiting:
-            # A broker cancels the rest of a family with its first member.
-            first = next(
-                o for o in waiting if (o.parent_id or o.id) == (order.parent_id or order.id)
-            )
-            if order is first and order.status != "pending_cancel":
+        for order in heads:
+            if order.status != "pending_cancel":
                 self._door.cancel(order, plan.author)
         self._door.fresh_account()
-        return not any(key in working for key in plan.cancels)
+        # An order that may never have arrived gives no final status. It stays counted, and only
+        # one that reserves shares is waited for, while there is time.
+        late = self._door.clock.now >= plan.deadline
+        return all(
+            order.status == "unknown" and (late or is_entry(order, self._book))
+            for order in self._heads(plan)
+        )
+
+    def _heads(self, plan: Plan) -> list[Order]:
+        """The first working member of each family to cancel; a broker ends the rest with it."""
+        heads: dict[str, Order] = {}
+        for key in plan.cancels:
+            if order := self._book.working.get(key):
+                heads.setdefault(order.parent_id or key, order)
+        return list(heads.values())
 
     def _send_steps(self, plan: Plan) -> bool:
         door, caller = self._door, author_of(plan, deadline=plan.deadline)
-        for step in plan.steps:
-            if step.order_id in self._book.orders:
+        for index, step in enumerate(plan.steps):
+            order = self._book.orders.get(step.order_id)
+            if order is not None:
+                if order.status == "pending_approval" and not order.plan_id:
+                    self._release(plan, order)
                 continue
             in_time = door.clock.now < plan.deadline
             if step.size == "fixed" and in_time and self._exits_in_flight(plan):
@@ -93,20 +119,32 @@ class Plans:
             account = door.fresh_account()
             if account is None and in_time:
                 return False
-            self._send_step(plan, step, caller, account)
+            # From the book, where a split that has just been booked has restated it.
+            self._send_step(plan, self._book.plans[plan.id].steps[index], caller, account)
         return True
+
+    def _release(self, plan: Plan, order: Order) -> None:
+        """Send an approved order exactly as it was proposed, now that its way is clear."""
+        if order.replaces and self._filled(plan):
+            moved = denial("not_working", f"{order.replaces} filled before it could be replaced")
+            self._door.deny(order, moved, plan.reason)
+        else:
+            self._door.release(order, plan.deadline, plan.reason)
+
+    def _filled(self, plan: Plan) -> Decimal:
+        return sum((self._book.orders[key].filled_quantity for key in plan.cancels), ZERO)
 
     def _send_step(self, plan: Plan, step: Step, caller: Caller, account: Account | None) -> None:
         door, request, reason = self._door, step.request, plan.reason
         size = request.quantity
         if plan.kind == "change":
-            size -= sum(self._book.orders[key].filled_quantity for key in plan.cancels)
+            size -= self._filled(plan)
         if step.size != "fixed":
             free = self.free_shares(request, account)
             size = free if step.size == "close" else min(size, free)
         if size <= ZERO:
             if request.quantity:
-                gone = denial("nothing_left", "it had all filled before the cancel took effect")
+                gone = denial("nothing_left", "other orders have filled it, or claim its shares")
                 door.place(request, gone, caller, reason, step.order_id, plan)
             return
         request = replace(request, quantity=size)
@@ -131,34 +169,36 @@ class Plans:
             changed = orders.get(plan.steps[0].order_id)
             if changed is not None and changed.status not in _FAILED:
                 return True
-        caller = replace(author_of(plan, deadline=0), operator=True)  # it passes a halt, too
-        for step in plan.protections:
-            if step.order_id in orders:
-                continue
-            if (account := door.fresh_account()) is None:
-                return False
-            size = min(step.request.quantity, self.free_shares(step.request, account))
-            lasting = step.request.time_in_force != "day" or step.request.oco
-            if lasting and not is_crypto(step.request.symbol):
-                size = round_to(size, ONE)  # brokers take fractions in simple day orders only
-            if size:
-                request = replace(step.request, quantity=size)
-                verdict = door.verdict(
-                    request, caller, account, counts_rate=False, counts_duplicates=False
-                )
-                order = door.place(
-                    request, verdict, caller, "protects what remains", step.order_id, plan
-                )
-                if order.status in _FAILED:
-                    door.ledger.note(
-                        "alert",
-                        f"{size} {request.symbol} could not be protected again: see order {order.id}",
-                        code="unprotected",
-                    )
+        # A later plan that needs the same shares free takes over their protection.
+        later = takewhile(lambda other: other.id != plan.id, reversed(self._book.plans.values()))
+        taken = {(step.request, step.entry_id) for other in later for step in other.protections}
+        for index, step in enumerate(plan.protections):
+            if step.order_id not in orders and (step.request, step.entry_id) not in taken:
+                if (account := door.fresh_account()) is None:
+                    return False
+                self._restore(plan, self._book.plans[plan.id].protections[index], account)
         return True
+
+    def _restore(self, plan: Plan, step: Step, account: Account) -> None:
+        """Place a cancelled exit again, for the shares that remain."""
+        door, request = self._door, step.request
+        size = min(request.quantity, self.free_shares(request, account))
+        if step.entry_id:
+            size = min(size, self._book.orders[step.entry_id].filled_quantity)
+        if (request.time_in_force != "day" or request.oco) and not is_crypto(request.symbol):
+            size = round_to(size, ONE)  # brokers take fractions in simple day orders only
+        if not size:
+            return
+        request = replace(request, quantity=size)
+        caller = replace(author_of(plan, deadline=0), operator=True)  # it passes a halt, too
+        verdict = door.verdict(request, caller, account, counts_rate=False, counts_duplicates=False)
+        order = door.place(request, verdict, caller, "protects what remains", step.order_id, plan)
+        if order.status in _FAILED:
+            text = f"{size} {request.symbol} could not be protected again: see order {order.id}"
+            door.ledger.note("alert", text, code="unprotected", order_id=order.id)
 
     def _exits_in_flight(self, plan: Plan) -> bool:
         return any(
-            order.plan_id == plan.id and order.verdict.reduces and in_flight(order)
+            plan.id in (order.plan_id, order.id) and order.verdict.reduces and in_flight(order)
             for order in self._book.working.values()
         )

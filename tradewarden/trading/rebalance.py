@@ -12,7 +12,7 @@ from tradewarden.core.money import CENT, ONE, ZERO, Costs, round_to
 from tradewarden.core.orders import Order, OrderRequest, Side, Verdict, is_crypto, opposite
 from tradewarden.risk.snapshot import direction
 from tradewarden.trading.door import Door
-from tradewarden.trading.exits import in_the_way
+from tradewarden.trading.exits import in_the_way, with_family
 from tradewarden.trading.requests import market_order
 
 SMALLEST_TRADE = Decimal("1.01")  # brokers refuse a buy under a dollar
@@ -71,7 +71,7 @@ def size_legs(lines: list[Line], equity: Decimal, costs: Costs) -> list[Leg]:
     """Trade towards the weights of what `equity` will be once the costs are paid."""
     turnover = [(abs(line.weight * equity / line.price - line.owned), line.price) for line in lines]
     bill = sum((shares * _cost(price, costs) for shares, price in turnover), ZERO)
-    equity -= bill + CENT if bill else ZERO
+    equity = max(equity - (bill + CENT if bill else ZERO), ZERO)
     exits: list[Leg] = []
     gaps: list[tuple[Line, Side, Decimal]] = []
     room = sum((abs(line.weight) for line in lines), ZERO) * equity
@@ -109,6 +109,10 @@ def check_legs(
         if leg.reduces and book.working
         for order in in_the_way(leg.request, book, survey)
     }
+    # These weights supersede what an earlier rebalance left waiting for approval.
+    for order in book.working.values():
+        if order.status == "pending_approval" and order.plan_id and order.request.type == "market":
+            cancels.update((each.id, each) for each in with_family([order], book))
     ours, held = dict(book.positions), dict(account.positions) if account else {}
     verdicts = []
     for request, _ in legs:

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from tradewarden.core.account import Asset
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import ONE, ZERO, Number, round_to, to_decimal, to_quantity
-from tradewarden.core.orders import OrderRequest, Side, TimeInForce, is_crypto
+from tradewarden.core.orders import OrderRequest, Side, TimeInForce, clean_symbol, is_crypto
 from tradewarden.risk.form import is_sane
+from tradewarden.risk.snapshot import on_short_side
 
 _SIDES: dict[str, Side] = {
     **dict.fromkeys(("buy", "buy_to_open", "buy_to_close", "buy_to_cover"), "buy"),
     **dict.fromkeys(("sell", "sell_to_open", "sell_to_close", "sell_short"), "sell"),
 }
 _DURATIONS: dict[str, TimeInForce] = {"day": "day", "gtc": "gtc", "ioc": "ioc"}
-_LONGEST_SYMBOL = 32
 
 
 def make_request(
@@ -66,12 +66,6 @@ def make_request(
     return _as_oco_if_exit(request) if has_legs else request
 
 
-def clean_symbol(symbol: object) -> str:
-    if not isinstance(symbol, str) or not 0 < len(symbol) <= _LONGEST_SYMBOL:
-        raise InputError(f'a symbol is short text such as "SPY", not {symbol!r:.60}')
-    return symbol.strip().upper()
-
-
 def market_order(symbol: str, side: Side, quantity: Decimal) -> OrderRequest:
     return OrderRequest(symbol, side, quantity, "gtc" if is_crypto(symbol) else "day")
 
@@ -110,6 +104,6 @@ def with_quantity(
     if request.notional is None or not is_sane(request.notional) or not is_sane(price):
         return request
     plain_day = request.time_in_force == "day" and request.order_class == "simple"
-    fractions = plain_day and not request.trail_percent and (request.side == "buy" or owned > ZERO)
+    fractions = plain_day and not request.trail_percent and not on_short_side(request.side, owned)
     lot = asset.lot if fractions or is_crypto(request.symbol) else max(asset.lot, ONE)
     return replace(request, quantity=round_to(request.notional / price, lot))

@@ -70,16 +70,18 @@ class Survey:
         return self._quote(symbol)[0]
 
     def counted(self, ignoring: Collection[str] = ()) -> list[tuple[Order, Decimal]]:
-        """Our orders that may fill, with how much. Legs count once their entry is over."""
-        working, counted = self._book.working, []
+        """Our orders that may fill, with how much. Held legs claim what their entry has filled."""
+        working, counted = self._book.working, list[tuple[Order, Decimal]]()
         pairs: dict[str, int] = {}
         for order in working.values():
             if order.id in ignoring or order.parent_id in ignoring:
                 continue
+            quantity = order.remaining
             parent = working.get(order.parent_id) if order.parent_id else None
             if parent is not None and not parent.request.oco:
-                continue
-            quantity = order.remaining
+                quantity = parent.filled_quantity
+                if not quantity:
+                    continue
             if order.request.oco:
                 first = pairs.setdefault(order.parent_id or order.id, len(counted))
                 if first < len(counted):
@@ -94,35 +96,29 @@ class Survey:
         """Everyone's working orders with their last prices; for one `symbol`, without prices."""
         if not self._book.working and not self.foreign_orders:
             return ()
-        found = [
-            (order.id, order.request, quantity, True) for order, quantity in self.counted(ignoring)
-        ]
-        for report in self.foreign_orders:
-            if report.request is not None and report.status != "held":
-                found.append(
-                    (
-                        report.id,
-                        report.request,
-                        report.request.quantity - report.filled_quantity,
-                        False,
-                    )
+        found, prices = list[Working](), dict[str, Decimal | None]()
+
+        def last(name: str) -> Decimal | None:
+            if symbol is None and name not in prices:
+                prices[name] = self.price(name)
+            return prices.get(name)
+
+        for order, size in self.counted(ignoring):
+            if symbol in (None, name := order.request.symbol):
+                absent = order.status == "pending_approval" or (
+                    order.status == "unknown" and bool(order.withdrawn_by)
                 )
-        prices = {} if symbol else {name: self.price(name) for name in {f[1].symbol for f in found}}
-        return tuple(
-            Working(
-                key,
-                request,
-                quantity,
-                prices.get(request.symbol)
-                or (None if ours else request.limit_price or request.stop_price),
-                ours,
-            )
-            for key, request, quantity, ours in found
-            if symbol in (None, request.symbol)
-        )
+                found.append(Working(order.id, order.request, size, last(name), True, not absent))
+        for report in self.foreign_orders:
+            request = report.request
+            if request and report.status != "held" and symbol in (None, request.symbol):
+                price = last(request.symbol) or request.limit_price or request.stop_price
+                size = request.quantity - report.filled_quantity
+                found.append(Working(report.id, request, size, price, False))
+        return tuple(found)
 
     def within_reach(self, symbol: str, owned: Decimal, held: Decimal) -> Decimal:
-        """Our position, less an unexplained shortfall: that must not come out of a person's shares."""
+        """Our position less an unexplained shortfall, which a person's shares must not cover."""
         book = self._book
         if symbol not in book.blocked or book.others is None:
             return owned
@@ -224,4 +220,7 @@ class Survey:
                 break
             if order_id not in ignoring and (order.filled_quantity or not order.is_final):
                 sent.append(order.request)
+        for plan in self._book.plans.values():
+            unsent = (s.request for s in plan.steps if s.order_id not in self._book.orders)
+            sent += (request for request in unsent if request.symbol == symbol)
         return tuple(sent)
