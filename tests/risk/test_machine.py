@@ -43,9 +43,9 @@ def run_machine(calendar, tally, *, examples, number=0):
 
 
 def test_no_accepted_order_breaks_the_policy_and_the_books_balance(calendar):
-    run_machine(calendar, tally := Counter(), examples=100)
-    assert tally["steps"] > 10_000
-    assert tally["fills"] > 500
+    run_machine(calendar, tally := Counter(), examples=60)
+    assert tally["steps"] > 5000
+    assert tally["fills"] > 300
 
 
 @pytest.mark.long

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec.json import encode
 
-from tests.support.markets import FixedSource
+from tests.support.markets import FixedSource, daily
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.core.authority import STRATEGY_WAKE, acting_as
 from tradewarden.core.clock import SimulatedClock
@@ -190,3 +190,14 @@ def switch_off(monkeypatch, rule):
 
 def codes(order):
     return [violation.code for violation in getattr(order, "verdict", order).violations]
+
+
+def bench_of(calendar, bars=(100,) * 8, *, splits=None, dividends=None, volume=1e7, **options):
+    """Daily bars of AAA, beside BBB at a steady 50, behind a broker that can be made to fail."""
+    first = daily(calendar, "AAA", bars, splits=splits, dividends=dividends, volume=volume)
+    second = daily(calendar, "BBB", [50] * (len(bars) + 5))
+    return Bench(calendar, first, second, wrap=Unreliable, **options)
+
+
+def agent(name="trader", *, may_trade=True, bar_end=0, within=STRATEGY_WAKE, **options):
+    return within.as_agent(name, may_trade=may_trade, run_id="run", bar_end=bar_end, **options)
