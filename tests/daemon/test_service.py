@@ -204,10 +204,13 @@ def test_a_step_that_outlasts_the_stop_can_send_nothing_and_its_bar_stays_undeci
     assert not world.sim.posted and not world.events(BarDecided)
 
 
-def test_a_thread_that_is_stuck_fails_the_health_check(world):
+def test_a_thread_that_is_stuck_fails_the_health_check(world, monkeypatch):
+    monkeypatch.setattr("tradewarden.daemon.crew._STUCK_SECS", 0.2)
     with world.running(scripted()) as service:
-        service.crew._busy_until["wedged"] = 0
-        assert service.healthy() == (False, "stuck: wedged")
+        with service.crew.leader.live.desk.lock:
+            eventually(lambda: "tender" in service.healthy()[1])
+            assert not service.healthy()[0]
+        eventually(lambda: service.healthy() == (True, "ok"))
 
 
 def test_a_redis_that_comes_back_empty_leads_to_a_rebuild_and_a_halt(world, tmp_path):

@@ -1,5 +1,6 @@
 """Many accelerated bars: nothing grows but the journal, and a restart reads only its tail."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -84,10 +85,12 @@ def test_a_hundred_thousand_bars_hold_memory_flat(calendar, monkeypatch):
                     operator.status()
                 if index % 10_000 == 0:
                     memory.append(round(resident_mb(), 1))
-            assert f'"fills":{count // 10}' in leader.live.desk.book.saved_vars.replace(" ", "")
+            saved = dict(json.loads(leader.live.desk.book.saved_vars))
         events = operator.journal_length()
         print(f"MB at every 10,000 bars: {memory}; {events:,} events")
         print(f"{(time.process_time() - started) / count * 1000:.2f} ms of CPU a bar")
+        assert saved["bars"] == count
+        assert saved["fills"] == count // 10 - 1  # the last order waits for the next open
         assert memory[-1] - memory[1] < 5
         assert events - load_snapshot(operator.store, SNAPSHOT, Book).position < 2100
 

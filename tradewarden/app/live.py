@@ -1,6 +1,7 @@
 """Wires the desk of a deployment for whoever holds its lease: the daemon, or a command."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,13 +71,15 @@ class LiveDesk:
         self.has_feed = deployment.data in VENDORS
         book, position = load_book(store)
         self.journal = StoredJournal(store, heartbeat.lease, position)
-        self.snapshot_position = position
+        self.snapshot_position = 0  # so that a process that keeps crashing still takes one
         self.view = self._open_view(settings, deployment)
         self.inbox = Inbox(store)
         self.broker = GuardedBroker(self._open_broker(settings, deployment), heartbeat, self.inbox)
         config = DeskConfig(
             deployment.name, deployment.costs, approval_secs=settings.tradewarden_approval_seconds
         )
+        if self._alpaca is None and not self.has_feed:  # no price will come before the next bar
+            config = replace(config, wait_secs=0)
         self.desk = Desk(config, self.view, self.broker, self.journal, book)
         self.reconciler = Reconciler(self.desk)
 

@@ -72,7 +72,7 @@ class Operator:
                 else:
                     store.close()
         if len(found) == 1:
-            return cls(settings, *found.values())
+            return cls(settings, found.popitem()[1])
         for store in found.values():
             store.close()
         if found:

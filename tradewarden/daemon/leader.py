@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -38,7 +38,8 @@ log = logging.getLogger(__name__)
 Listener = Callable[[Event], None]
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     """What the daemon was asked to run, and where."""
 
     strategy_class: type[Strategy]
@@ -47,9 +48,15 @@ class Job(NamedTuple):
     store: Store
     clock: Clock
 
+    @cached_property
+    def label(self) -> str:
+        """FILE.py:Class, without its folder, so that a deployment can be moved."""
+        file = Path(source_of(self.strategy_class)[0]).name
+        return f"{file}{file and ':'}{self.strategy_class.__name__}"
+
     def deployment(self) -> Deployment:
         """The store's, if this strategy may be it; or else a new one."""
-        options, settings, label = self.options, self.settings, _label(self.strategy_class)
+        options, settings, label = self.options, self.settings, self.label
         name, known = settings.tradewarden_deployment, load(self.store, Deployment)
         if known is None:
             return Deployment(
@@ -166,8 +173,3 @@ def _if_news(book: Book, listener: Listener, event: Event) -> None:
         if order.author == "recovery" and is_first_word:
             return
     listener(event)
-
-
-@cache
-def _label(strategy_class: type[Strategy]) -> str:
-    return f"{Path(source_of(strategy_class)[0]).name}:{strategy_class.__name__}".lstrip(":")

@@ -42,6 +42,7 @@ def configure_logs(style: str, level: str) -> None:
 
 def _cleaned(_logger: object, _method: str, fields: EventDict) -> EventDict:
     return {
-        name: value if isinstance(value, int | float | None) else terminal_safe(redact(str(value)))
+        name: value if isinstance(value, int | float) else terminal_safe(redact(str(value)))
         for name, value in fields.items()
+        if name == "event" or (value is not None and str(value))
     }

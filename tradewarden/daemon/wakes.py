@@ -59,6 +59,10 @@ class Threshold:
     def expect(self, action: Callable[[], None] | None) -> None:
         self._local.action = action
 
+    @property
+    def is_crossed(self) -> bool:
+        return self._local.action is None
+
     def cross(self) -> None:
         if action := getattr(self._local, "action", None):
             self._local.action = None
@@ -154,15 +158,14 @@ class Wakes:
 
     def _attempt(self, run: Callable[[], None], begin: Callable[[], None]) -> str | None:
         """How the strategy failed, or "". None if it was never reached, and may be tried again."""
-        reached = []
-        self._threshold.expect(lambda: reached.append(begin()))  # type: ignore[func-returns-value]
+        self._threshold.expect(begin)
         try:
             run()
             self._threshold.cross()  # a hook that the user did not write reconciles nothing
         except JournalError:
             raise
         except (Exception, SystemExit) as error:
-            if reached or isinstance(error, SystemExit):
+            if self._threshold.is_crossed or isinstance(error, SystemExit):
                 return describe_failure(error)
             self._tender.failed(error)
             return None

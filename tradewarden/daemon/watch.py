@@ -124,8 +124,9 @@ def log_event(event: events.Event) -> None:
         case events.OrderProposed(order=order):
             denied = ",".join(broken.code for broken in order.verdict.violations)
             fields = {"order_id": order.id, "author": order.author}
-            what = {"order": wording.trade(order.request), **({"rules": denied} if denied else {})}
-            log.info("order denied" if denied else "order allowed", extra=fields | what)
+            what = {"order": wording.trade(order.request), "rules": denied}
+            verdict = "waits for approval" if order.status == "pending_approval" else "allowed"
+            log.info(f"order {'denied' if denied else verdict}", extra=fields | what)
         case events.OrderUpdated():
             log.info(
                 f"order {event.status}", extra={"order_id": event.order_id, "note": event.note}

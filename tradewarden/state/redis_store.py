@@ -84,7 +84,7 @@ class RedisStore(Store):
         with self._guarded():
             self._refuse_if_lossy()
             self._redis.set(f"{self._prefix}format", STORE_FORMAT, nx=True)
-            self._check_format(int(self._redis.get(f"{self._prefix}format")))
+            self._check_format(int(self._redis.get(f"{self._prefix}format") or STORE_FORMAT))
 
     def commit(self, *changes: Change, fence: Lease | None = None) -> None:
         keys = [self._sequence, self._key("lease", fence.name if fence else "")]
