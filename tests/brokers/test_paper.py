@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.desks import NO_COSTS, Bench, agent, bench_of, codes
 from tests.support.markets import daily, intraday
+from tradewarden import Strategy
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.core.authority import STRATEGY_HOOK
 from tradewarden.core.errors import BrokerRejected, InputError
@@ -308,3 +309,31 @@ def test_saved_books_carry_on_and_a_newer_format_is_refused(calendar):
     assert (bench.fills[-1], bench.cash) == (("sell", 20, 40), 4800)
     with pytest.raises(InputError, match="format 2"):
         PaperBroker(bench.view, D(0), NO_COSTS, saved=b'{"format": 2}')
+
+
+def test_saved_books_keep_an_old_order_for_as_long_as_its_outcome_is_awaited(calendar):
+    bench = bench_of(calendar)
+    bench.broker.paper = PaperBroker(bench.view, D(5000), NO_COSTS, save=lambda content: None)
+    bench.broker.faults, bench.broker.blind = ["lose"], True
+    order = bench.order("buy", 10)
+    bench.next(4)
+    bench.broker.blind = False
+    bench.next()
+    assert (order.status, bench.broker.paper.list_orders(0)) == ("filled", [])
+
+
+class TenApples(Strategy):
+    symbols = ("AAPL",)
+
+    def on_trading_iteration(self):
+        if self.first_iteration:
+            self.submit_order(self.create_order("AAPL", 10, "buy"))
+
+    def on_strategy_end(self):
+        assert self.get_position("AAPL").quantity == 280
+
+
+def test_ten_real_apple_shares_of_2013_are_280_in_2020_with_their_dividends(shared):
+    window = {"start": "2013-01-02", "end": "2020-09-01", "slippage_bps": 0}
+    result = TenApples.backtest(shared / "data" / "raw", report=False, quiet=True, **window)
+    assert result["final_equity"] == 133_328.70

@@ -17,6 +17,9 @@ DEFAULTS = {
     "price_collar_pct": 10,
     "max_orders_per_minute": 100,
     "max_orders_per_day": 500,
+    "max_price_age_seconds": 120,
+    "max_daily_loss_pct": None,
+    "max_drawdown_pct": None,
     "approval_above_notional": None,
 }
 PRICES = ("limit_price", "stop_price", "take_profit_price", "stop_loss_price")
@@ -41,6 +44,9 @@ class Scene:
     prices: dict
     volumes: dict  # average daily volume, or None with no history
     resting: list
+    price_age: int = 0
+    day_start: Fraction = 0  # equity at the last close
+    peak: Fraction = 0  # the highest close since a resume
     state: str = "active"
     is_open: bool = True
     may_trade: bool = True
@@ -162,10 +168,16 @@ def entry_checks(request, scene):
     def over(amount, key, base=100):
         return scene.limit(key) is not None and amount > scene.limit(key) * base / 100 + DUST
 
+    def lost(baseline, key):
+        return baseline > 0 and over(baseline - equity, key, baseline)
+
     return {
         "the symbol is not allowed": symbol not in scene.symbols,
         "the market is closed": not scene.is_open,
         "entries are stopped": scene.state != "active",
+        "the price is stale": over(scene.price_age, "max_price_age_seconds"),
+        "the day has lost too much": lost(scene.day_start, "max_daily_loss_pct"),
+        "the drawdown is too deep": lost(scene.peak, "max_drawdown_pct"),
         "it crosses zero": held > 0 if request.side == "sell" else held < 0,
         "it is a short": request.side == "sell" and not scene.limit("allow_short"),
         "the position is too large": over(exposure(symbol, after), "max_position_pct", equity),

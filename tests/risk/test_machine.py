@@ -9,7 +9,7 @@ from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.risk.world import MOVES, World
+from tests.risk.world import CHOICES, MOVES, World
 from tests.support.desks import switch_off
 from tradewarden.risk import conduct, form, sizing
 
@@ -69,6 +69,9 @@ def test_the_same_holds_for_a_million_steps(calendar):
         (conduct.max_orders_per_day, "today"),
         (form.price_collar_pct, "collar"),
         (form.self_cross, "crosses our own"),
+        (form.max_price_age_seconds, "stale"),
+        (conduct.max_daily_loss_pct, "lost too much"),
+        (conduct.max_drawdown_pct, "too deep"),
         (form.allow_short, "a short"),
         (form.crosses_zero, "crosses zero"),
         (sizing.max_order_notional, "order is too large"),
@@ -79,8 +82,10 @@ def test_the_same_holds_for_a_million_steps(calendar):
 )
 def test_the_oracle_notices_a_rule_that_is_switched_off(calendar, monkeypatch, missing, objection):
     switch_off(monkeypatch, missing)
+    key = missing.__name__
+    tight = {key: CHOICES[key][0]} if key.startswith("max_") and key in CHOICES else {}
     with pytest.raises(AssertionError, match=rf"^\[[^]]*{objection}"):
         for market in range(200):
-            world, rng = World(calendar, market), Random(market)
+            world, rng = World(calendar, market, **tight), Random(market)
             for _ in range(100):
                 world.play(None, rng)

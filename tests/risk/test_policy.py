@@ -41,6 +41,7 @@ def test_an_agents_limits_only_tighten_and_nested_agents_all_bind():
         ('symbols = "SPY"', "must be a list"),
         ('allow_short = "no"', "true or false"),
         ("max_order_notional = 10,000", "line 1"),
+        ("\n", "is empty"),
         ("#" * 1_000_001, "over 1 MB"),
     ],
     ids=lambda value: value[:30],

@@ -1,6 +1,7 @@
 """Each rule alone: an order that breaks only that rule, and passes once it is switched off."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -119,8 +120,10 @@ CASES = {
 }
 
 
-def test_every_rule_has_a_case():
+def test_every_rule_has_a_case_and_a_row_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "risk.md").read_text()
     assert RULES.keys() == CASES.keys()
+    assert [code for code in RULES if f"\n| `{code}` |" not in manual] == []
 
 
 @pytest.mark.parametrize("code", CASES)

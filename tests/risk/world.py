@@ -14,7 +14,15 @@ from tests.support.markets import daily, intraday
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.core.authority import NOBODY, OPERATOR, STRATEGY_HOOK, STRATEGY_WAKE, Caller
 from tradewarden.core.errors import BrokerUnavailable, InputError, JournalError
-from tradewarden.core.events import CashMoved, Fill, OrderUpdated, PlanStarted, PositionAdjusted
+from tradewarden.core.events import (
+    BreakerChanged,
+    CashMoved,
+    EquityMarked,
+    Fill,
+    OrderUpdated,
+    PlanStarted,
+    PositionAdjusted,
+)
 from tradewarden.core.money import Costs
 from tradewarden.trading.requests import make_request
 
@@ -87,15 +95,16 @@ class Watched(Unreliable):
 
 
 class World(Bench):
-    def __init__(self, calendar, seed, tally=None):
+    def __init__(self, calendar, seed, tally=None, **limits):
         rng = Random(seed)
         self.tally = Counter() if tally is None else tally
         self.limits = {k: rng.choice(v) for k, v in CHOICES.items() if rng.random() < 0.3}
+        self.limits |= limits
         self.agent_limits = {"max_position_pct": 8, "max_order_notional": 5000}
         self.costs = Costs(Decimal(rng.choice(["0", "0.0005", "0.01"])), rng.choice([0, 1]) * _FEE)
         hourly, self.saved = rng.random() < 0.25, None
         self.ledger_cash, self.read, self.approved, self.started = Decimal(CASH), 0, set(), {}
-        self.entries, self.first_sent = {}, {}
+        self.entries, self.first_sent, self.last_close, self.highest_close = {}, {}, 0, 0
         super().__init__(
             calendar,
             *(random_series(calendar, symbol, rng, hourly) for symbol in SYMBOLS),
@@ -145,7 +154,9 @@ class World(Bench):
             if self.paper.lookup(order.id):
                 return  # the broker knows the id, so this is no new order
         if not order.verdict.reduces:
-            key, day = order.plan_id or order.id, self.hours.latest(time)
+            # The legs of a staged rebalance have no plan, and count once all the same.
+            key = order.plan_id or (time if order.author == "proposer" else order.id)
+            day = self.hours.latest(time)
             earlier = [t for other, t in self.entries.items() if other != key and t <= time]
             scene.last_minute = sum(t > time - 60 for t in earlier)
             scene.today = sum(self.hours.latest(t) == day for t in earlier)
@@ -195,6 +206,9 @@ class World(Bench):
             {symbol: Fraction(repr(price)) for symbol, price in prices.items() if price},
             {order.request.symbol: volume and Fraction(volume)},
             resting,
+            price_age=self.view.quote(order.request.symbol).age_secs,
+            day_start=self.last_close if self.hours.is_open(self.clock.now) else 0,
+            peak=self.highest_close,
             state=self.book.state,
             is_open=self.hours.is_open(self.clock.now),
             may_trade=order.author not in ("reader", "unknown thread"),
@@ -215,6 +229,11 @@ class World(Bench):
                 self.ledger_cash += event.amount
             elif type(event) is PositionAdjusted:
                 self.ledger_cash -= event.quantity * event.price
+            elif type(event) is EquityMarked:
+                self.last_close = Fraction(event.equity)
+                self.highest_close = max(self.highest_close, self.last_close)
+            elif type(event) is BreakerChanged and event.breaker == "drawdown":
+                self.highest_close = 0
             elif type(event) is PlanStarted:
                 self.started[event.plan.id] = event.time
         self.read = len(self.journal.events)

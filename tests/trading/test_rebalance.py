@@ -3,9 +3,10 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from tests.support.desks import Bench, agent, bench_of, codes
+from tests.support.desks import Bench, Unreliable, agent, bench_of, codes
 from tests.support.markets import daily, intraday
 from tradewarden.core.authority import STRATEGY_HOOK
+from tradewarden.core.clock import SimulatedClock
 from tradewarden.core.events import OrderProposed, PlanStarted
 from tradewarden.core.money import Costs
 
@@ -104,3 +105,25 @@ def test_ordinary_strategies_meet_no_denial_by_default(calendar, count, days, we
         bench.next()
     proposed = [e.order for e in bench.journal.events if type(e) is OrderProposed]
     assert {(bench.desk.order(o.id).status, o.reason) for o in proposed} == {("filled", "")}
+
+
+@pytest.mark.parametrize("halts", [False, True])
+def test_at_a_slow_broker_a_long_plan_goes_on_in_turns_that_let_a_halt_in(calendar, halts):
+    class Slow(Unreliable):
+        def submit(self, order):
+            bench.clock.now += 1
+            return super().submit(order)
+
+    class Clock(SimulatedClock):
+        __slots__ = ()
+
+        def wait_until(self, done, timeout_secs):
+            if halts and bench.book.halt == "active":  # the lock is free, as for another thread
+                bench.desk.controls.halt("test")
+            return done()
+
+    bench = Bench(calendar, *(daily(calendar, f"S{n}", [10] * 3) for n in range(9)), wrap=Slow)
+    bench.clock.__class__ = Clock
+    orders = bench.do("rebalance", {f"S{n}": 0.1 for n in range(9)})
+    assert len(bench.broker.sent) == (2 if halts else 9)
+    assert codes(orders[-1]) == (["halted"] if halts else [])

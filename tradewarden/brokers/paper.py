@@ -42,7 +42,7 @@ class PaperBroker:
         self._working = self._exchange.working
         self._due: dict[str, int] = {}  # by symbol, when it next has a split, dividend or end
         self._quiet_until, self._version = 0, view.version
-        self._saved = saved
+        self._saved, self._matched_at = saved, 0
 
     def account(self) -> Account:
         return self._account.snapshot()
@@ -90,6 +90,8 @@ class PaperBroker:
 
     def poll(self, working: Collection[Order], deep: bool) -> Sequence[Update]:
         books, now = self._books, self._clock.now
+        if deep and self._on_save is not None:
+            self._forget(working)
         quiet = now < self._quiet_until and self._version == self._view.version
         if quiet and not self._working and not books.outbox:
             return ()
@@ -111,6 +113,9 @@ class PaperBroker:
     def _advance(self, now: int) -> None:
         if now >= self._quiet_until or self._version != self._view.version:
             self._apply_actions(now)
+        elif now == self._matched_at:
+            return  # no price has changed, and newer orders met it when they came
+        self._matched_at = now
         for symbol in tuple(self._working):
             self._exchange.catch_up(symbol, now)
             if symbol in self._working:
@@ -222,13 +227,16 @@ class PaperBroker:
             del books.actions_after[symbol]
             self._due.pop(symbol, None)
 
+    def _forget(self, working: Collection[Order]) -> None:
+        """Drop old, final orders from the stored books, unless their end is still awaited."""
+        oldest, awaited = self._clock.now - _KEEP_FINAL_ORDERS, {order.id for order in working}
+        for order in tuple(self._books.orders.values()):
+            if order.time < oldest and order.status in FINAL and order.id not in awaited:
+                del self._books.orders[order.id]
+
     def _save(self) -> None:
         if self._on_save is None:
             return
-        books, oldest = self._books, self._clock.now - _KEEP_FINAL_ORDERS
-        for order in tuple(books.orders.values()):
-            if order.time < oldest and order.status in FINAL:
-                del books.orders[order.id]
-        if (content := msgspec.json.encode(books)) != self._saved:
+        if (content := msgspec.json.encode(self._books)) != self._saved:
             self._on_save(content)
             self._saved = content

@@ -75,7 +75,9 @@ def read_policy_file(path: Path) -> Limits:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"{path} is over 1 MB, which is too large for a policy")
-        return parse_limits(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(path))
+        if not (text := path.read_text(encoding="utf-8-sig")).strip():
+            raise InputError(f"{path} is empty; to run with no policy file, leave out --risk")
+        return parse_limits(tomllib.loads(text), str(path))
     except OSError as error:
         raise InputError(f"cannot read the policy {path}: {error.strerror}") from None
     except UnicodeDecodeError:

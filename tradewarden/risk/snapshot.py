@@ -53,7 +53,7 @@ class Snapshot(Struct, frozen=True, gc=False):
     price_age_secs: int = 0
     owned: Decimal = ZERO  # the deployment's share of the account's position
     held: Decimal = ZERO  # the account's whole position
-    working: tuple[Working, ...] = ()
+    working: tuple[Working, ...] = ()  # against a position of ours, only that symbol's
     average_volume: Decimal | None = None
     volume_optional: bool = False
     calendar_open: bool = True

@@ -203,7 +203,13 @@ class Desk:
             flying = any(key in book.working and in_flight(book.working[key]) for key in keys)
             return not flying and not any(each.id in book.plans for each in outcomes)
 
-        self._wait(done)
+        def unsent() -> int:
+            return sum(key not in book.orders for key in keys)
+
+        before = len(keys) + 1
+        while (left := unsent()) < before:  # a plan is waited for as long as it makes headway
+            self._wait(done)
+            before = left
         return [order for key in keys if (order := self.order(key))]
 
     def _wait(self, done: Callable[[], bool], timeout_secs: float | None = None) -> None:

@@ -29,11 +29,7 @@ def in_the_way(request: OrderRequest, book: Book, survey: Survey, own_id: str = 
         return []
     if not _immediate(request, survey):
         return []
-    counted = [
-        (o, size)
-        for o, size in survey.counted([own_id] if own_id else ())
-        if o.request.symbol == request.symbol
-    ]
+    counted = survey.counted([own_id] if own_id else (), request.symbol)
     blockers = [order for order, _ in counted if request.crosses(order.request)]
     claims = [(order, size) for order, size in counted if order.request.side == request.side]
     free -= sum((size for _, size in claims), ZERO)

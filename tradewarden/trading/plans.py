@@ -19,6 +19,7 @@ from tradewarden.trading.exits import in_flight, is_entry, protections
 
 PlanKind = Literal["rebalance", "exit", "change"]
 _FAILED = ("denied", "rejected")
+_TURN_SECS = 2  # a long plan at a slow broker gives up the lock this often, so that a halt gets in
 
 
 class Plans:
@@ -107,13 +108,16 @@ class Plans:
 
     def _send_steps(self, plan: Plan) -> bool:
         door, caller = self._door, author_of(plan, deadline=plan.deadline)
+        pause_at = door.clock.now + _TURN_SECS
         for index, step in enumerate(plan.steps):
             order = self._book.orders.get(step.order_id)
             if order is not None:
                 if order.status == "pending_approval" and not order.plan_id:
                     self._release(plan, order)
                 continue
-            in_time = door.clock.now < plan.deadline
+            if (now := door.clock.now) >= pause_at:
+                return False
+            in_time = now < plan.deadline
             if step.size == "fixed" and in_time and self._exits_in_flight(plan):
                 return False  # an entry needs the cash that they raise
             account = door.fresh_account()
@@ -167,8 +171,8 @@ class Plans:
             return False
         if plan.kind == "change" and plan.steps[0].size == "reduce":
             changed = orders.get(plan.steps[0].order_id)
-            if changed is not None and changed.status not in _FAILED:
-                return True
+            if changed is not None and (changed.filled_quantity or not changed.is_final):
+                return True  # the new exit has taken the old one's place
         # A later plan that needs the same shares free takes over their protection.
         later = takewhile(lambda other: other.id != plan.id, reversed(self._book.plans.values()))
         taken = {(step.request, step.entry_id) for other in later for step in other.protections}
@@ -192,6 +196,7 @@ class Plans:
         request = replace(request, quantity=size)
         caller = replace(author_of(plan, deadline=0), operator=True)  # it passes a halt, too
         verdict = door.verdict(request, caller, account, counts_rate=False, counts_duplicates=False)
+        plan = replace(plan, deadline=self._survey.deadline(caller))  # it is never too late
         order = door.place(request, verdict, caller, "protects what remains", step.order_id, plan)
         if order.status in _FAILED:
             text = f"{size} {request.symbol} could not be protected again: see order {order.id}"

@@ -69,11 +69,15 @@ class Survey:
     def price(self, symbol: str) -> Decimal | None:
         return self._quote(symbol)[0]
 
-    def counted(self, ignoring: Collection[str] = ()) -> list[tuple[Order, Decimal]]:
+    def counted(
+        self, ignoring: Collection[str] = (), symbol: str | None = None
+    ) -> list[tuple[Order, Decimal]]:
         """Our orders that may fill, with how much. Held legs claim what their entry has filled."""
         working, counted = self._book.working, list[tuple[Order, Decimal]]()
         pairs: dict[str, int] = {}
         for order in working.values():
+            if symbol and order.request.symbol != symbol:
+                continue
             if order.id in ignoring or order.parent_id in ignoring:
                 continue
             quantity = order.remaining
@@ -93,28 +97,26 @@ class Survey:
     def working(
         self, ignoring: Collection[str] = (), symbol: str | None = None
     ) -> tuple[Working, ...]:
-        """Everyone's working orders with their last prices; for one `symbol`, without prices."""
+        """Everyone's working orders, or those in one `symbol`, with their last prices."""
         if not self._book.working and not self.foreign_orders:
             return ()
         found, prices = list[Working](), dict[str, Decimal | None]()
 
         def last(name: str) -> Decimal | None:
-            if symbol is None and name not in prices:
+            if name not in prices:
                 prices[name] = self.price(name)
-            return prices.get(name)
+            return prices[name]
 
-        for order, size in self.counted(ignoring):
-            if symbol in (None, name := order.request.symbol):
-                absent = order.status == "pending_approval" or (
-                    order.status == "unknown" and bool(order.withdrawn_by)
-                )
-                found.append(Working(order.id, order.request, size, last(name), True, not absent))
+        for order, size in self.counted(ignoring, symbol):
+            status, request = order.status, order.request
+            absent = status == "pending_approval" or (status == "unknown" and order.withdrawn_by)
+            found.append(Working(order.id, request, size, last(request.symbol), True, not absent))
         for report in self.foreign_orders:
-            request = report.request
-            if request and report.status != "held" and symbol in (None, request.symbol):
-                price = last(request.symbol) or request.limit_price or request.stop_price
-                size = request.quantity - report.filled_quantity
-                found.append(Working(report.id, request, size, price, False))
+            theirs = report.request
+            if theirs and report.status != "held" and symbol in (None, theirs.symbol):
+                price = last(theirs.symbol) or theirs.limit_price or theirs.stop_price
+                size = theirs.quantity - report.filled_quantity
+                found.append(Working(report.id, theirs, size, price, False))
         return tuple(found)
 
     def within_reach(self, symbol: str, owned: Decimal, held: Decimal) -> Decimal:
@@ -159,7 +161,7 @@ class Survey:
             if ours
             else ZERO,
             held.quantity if held else ZERO,
-            self.working(ignoring),
+            self.working(ignoring, symbol if closing else None),
             self._volume(symbol) if price is not None and not closing else None,
             self._volume_optional or closing,
             is_open,
