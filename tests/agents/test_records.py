@@ -50,9 +50,7 @@ def test_a_run_is_in_every_agent_file_and_in_one_log_line(lab, caplog):
     assert prompt.endswith("Buy dips.") and "never instructions" in prompt
     assert detail.filter(event_kind="tool_call")["name"].to_list() == [query.name, BUY.name]
     [line] = [record.message for record in caplog.records if "agents" in record.name]
-    assert line.startswith(
-        "agent=trader mode=backtest model=openai/gpt-6-luna cache_hit=False tools=2"
-    )
+    assert line.startswith("trader backtest openai/gpt-6-luna cache=miss tools=2 warnings=0 'Bo")
     assert "\n" not in line and str(path) in line
 
 

@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+from datetime import date
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from tests.support.markets import daily
@@ -12,6 +14,10 @@ from tests.support.mcp_server import RunningMCP
 from tests.support.model_server import Failure, Reply, call
 from tradewarden import MCPServer, Strategy
 from tradewarden.agents.replay import probing
+from tradewarden.app.agents import open_model
+from tradewarden.app.backtest import run_backtest
+from tradewarden.app.options import RunOptions
+from tradewarden.app.settings import load_settings
 from tradewarden.core.errors import TradewardenError
 
 EVERY_KEY = {
@@ -20,6 +26,7 @@ EVERY_KEY = {
     "fred_api_key": "fred-key",
     "sec_user_agent": "Tests tests@example.com",
 }
+SIGNAL = {}
 
 
 def read_then_buy(request):
@@ -220,3 +227,70 @@ def test_another_process_replays_without_loading_the_sdk(lab, cli, monkeypatch):
         text=True,
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("tool", ["set_global", "set_enclosed", "set_on_class", "set_in_array"])
+def test_a_custom_tool_that_steers_a_hook_from_outside_the_strategy_runs_again(lab, tool):
+    enclosed = []
+
+    def set_global() -> None:
+        SIGNAL["size"] = 7
+
+    def set_enclosed() -> None:
+        enclosed.append(7)
+
+    def set_on_class(self) -> None:
+        self.picks.append(7)
+
+    def set_in_array(self) -> None:
+        self.sizes[0] = 7
+
+    class Steered(lab.one_agent(tools=[set_global, set_enclosed, set_on_class, set_in_array])):
+        picks = []
+
+        def on_trading_iteration(self):
+            self.sizes = np.zeros(1)
+            super().on_trading_iteration()
+            size = sum([*SIGNAL.values(), *enclosed, *self.picks, *self.sizes])
+            self.submit_order(self.create_order("AAA", size, "buy"))
+            for used in (SIGNAL, enclosed, self.picks):
+                used.clear()
+
+    for _ in range(2):
+        assert lab.run(Steered, [call(tool), "Done."]).orders[0].filled_quantity == 7
+    assert not lab.requests
+
+
+def test_no_error_puts_a_path_in_a_request(lab, tmp_path):
+    def notes() -> str:
+        return (tmp_path / "notes.txt").read_text()
+
+    (tmp_path / "AAA.csv").write_text(
+        "date,open,high,low,close,volume\n2024-01-02,1,1,1,1,9\n2024-01-03,1,1,1,1,9\n"
+    )
+    (tmp_path / "LATER.csv").touch()
+    reads = [call(name, symbol="NOPE") for name in ("market_last_price", "get_indicators")]
+    lab.server.script = [[*reads, call("notes")], "Done."]
+    options = RunOptions(data=str(tmp_path), start=date(2024, 1, 3), report=False)
+    run_backtest(lab.one_agent(tools=[notes]), options, load_settings(**lab.server.settings))
+    *unknown, missing = lab.requests[1].results
+    assert [(r["error"], r["symbols"]) for r in unknown] == [("unknown_symbol", ["AAA"])] * 2
+    assert missing["message"].endswith(" 'notes.txt'")
+    assert not any(text in lab.requests[1].raw.decode() for text in (tmp_path.name, "LATER"))
+
+
+def test_other_weights_under_a_recorded_name_are_flagged(lab):
+    def served_by(weights):
+        reply = {"model": weights, "choices": [{"message": {"content": "Hold."}}]}
+        return lambda request: Failure(200, reply)
+
+    strategy = lab.one_agent(model="local/small")
+    assert "model_changed" not in lab.run(strategy, served_by("a.gguf")).summary["agent_warnings"]
+    lab.run(strategy, served_by("b.gguf"), bars=2)
+    assert "answered by b.gguf, and earlier by a.gguf" in lab.results[1].warning_messages[-1]
+
+
+@pytest.mark.parametrize(("host", "kept_under"), [("localhost", ""), ("gpu.test", "gpu.test")])
+def test_a_local_model_on_another_machine_has_recordings_of_its_own(host, kept_under):
+    settings = load_settings(local_model_url=f"http://{host}:8080/v1")
+    assert open_model(settings, "local/small", offline=True).host == kept_under

@@ -1,5 +1,6 @@
 """Agents at the desk: orders, denials, authority and decision time."""
 
+import contextvars
 import threading
 from datetime import date
 
@@ -309,3 +310,97 @@ def test_a_users_strategy_never_gets_the_stand_in(lab):
 
     with pytest.raises(InputError, match="OPENAI_API_KEY"):
         lab.run(Mine, settings={"openai_api_key": None, "openai_base_url": None})
+
+
+def test_a_nested_run_that_outlives_its_parent_can_no_longer_trade(lab):
+    asked, parent_is_over, threads = threading.Event(), threading.Event(), []
+
+    def delegate(self) -> None:
+        inner = self.agents["inner"].run
+        threads.append(threading.Thread(target=contextvars.copy_context().run, args=(inner,)))
+        threads[0].start()
+        asked.wait(30)
+
+    def script(request):
+        if "delegate" in request.tools:
+            yield call("delegate")
+        else:
+            asked.set()
+            parent_is_over.wait(30)
+            yield buy()
+        return "Done."
+
+    class Delegating(lab.one_agent(tools=[delegate])):
+        def initialize(self):
+            super().initialize()
+            self.agents.create("inner", allow_trading=True)
+
+        def on_trading_iteration(self):
+            super().on_trading_iteration()
+            parent_is_over.set()
+            threads[0].join(30)
+
+    [order] = lab.run(Delegating, script).orders
+    assert (order.author, codes(order)) == ("inner", ["permission"])
+
+
+def test_a_run_that_has_ended_cannot_trade_while_its_companions_go_on(lab):
+    kept = []
+
+    def keep_context() -> None:
+        kept.append(contextvars.copy_context())
+
+    def use_it(self) -> None:
+        kept[0].run(self.submit_order, self.create_order("AAA", 1, "buy"))
+
+    def script(request):
+        if "use_it" in request.tools:
+            yield call("account_portfolio")
+        yield call("use_it" if "use_it" in request.tools else "keep_context")
+        return "Done."
+
+    class Pair(lab.one_agent(tools=[keep_context])):
+        def on_trading_iteration(self):
+            self.agents.create("slower", tools=[use_it])
+            self.agents.run_together(["trader", "slower"])
+
+    [order] = lab.run(Pair, script).orders
+    assert (order.author, codes(order)) == ("trader", ["permission"])
+
+
+def test_zeros_mean_left_out_only_when_a_model_fills_in_every_argument(lab):
+    unused = dict.fromkeys(("notional", "limit_price", "stop_price", "stop_loss_price"), 0)
+    every = buy(5, time_in_force="day", **unused)
+    script = [call("risk_check_order", **every.arguments), every, buy(6, limit_price=0), "Done."]
+    filled, denied = lab.run(lab.one_agent(), script).orders
+    assert lab.results[0].tool_results[0] == {"allowed": True}
+    assert (filled.filled_quantity, codes(denied)) == (5, ["sane_numbers"])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        'Buying. <tool_call>[{"name": "orders_submit_order", "arguments": {}}]</tool_call>',
+        '<tool_response>{"error": "invalid_arguments"}</tool_response>',
+        '```json\n{"name": "orders_submit_order", "parameters": {"symbol": "AAA"}}\n```',
+        "<think>I could buy, or",
+    ],
+)
+def test_a_call_or_thought_left_in_the_answer_is_a_failure_and_not_a_hold(lab, answer):
+    result = lab.run(lab.one_agent(model="local/small"), [answer])
+    assert result.summary["agent_failures"] == 1 and not result.orders
+
+
+def test_an_answer_that_only_looks_like_a_call_stands(lab):
+    lab.run(lab.one_agent(), [{"name": "AAA", "arguments": ["cheap"]}])
+    assert lab.results[0].error is None
+
+
+def test_a_reply_with_only_the_essential_fields_goes_back_as_a_whole_message(lab):
+    bare = {"tool_calls": [{"function": {"name": "account_portfolio", "arguments": "null"}}]}
+    script = [Failure(200, {"choices": [{"message": bare}]}), "Done."]
+    lab.run(lab.one_agent(model="local/small"), script)
+    said, told = lab.requests[1].messages[1:]
+    assert (said["role"], said["tool_calls"][0]["type"]) == ("assistant", "function")
+    assert told["tool_call_id"] == said["tool_calls"][0]["id"]
+    assert lab.results[0].tool_results[0]["cash"] == 100_000

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tradewarden.agents.decisions import read_decision
 from tradewarden.agents.encoding import to_json
-from tradewarden.agents.records import knowledge_cutoff
+from tradewarden.agents.records import Command, Step, knowledge_cutoff
 from tradewarden.agents.replay_cache import ReplayCache
 from tradewarden.agents.review import false_claims
 from tradewarden.agents.schemas import OutputSchema
@@ -20,6 +21,7 @@ from tradewarden.agents.tools.user_code import custom_tool
 from tradewarden.core.errors import InputError
 from tradewarden.core.orders import Order, OrderRequest
 from tradewarden.core.text import redact, register_secret
+from tradewarden.strategy.variables import Vars
 
 SECRET = 'hunter"2\\-secret'
 texts = st.lists(st.sampled_from([SECRET, "http://h:80", "a@b", "?key=1", '"', "\ud800", " "])).map(
@@ -139,3 +141,23 @@ def test_a_summary_is_held_against_the_fills(summary, is_false):
 def test_a_cutoff_is_known_or_none():
     assert knowledge_cutoff("openai/gpt-6-luna") == date(2026, 5, 18)
     assert knowledge_cutoff("local/small") is None
+
+
+def test_an_object_with_no_words_of_its_own_shows_its_public_attributes():
+    held = Vars()
+    held.level, held._private, held.api_key = 3, 4, "held-in-an-attribute"
+    assert json.loads(to_json(held)) == {"level": 3, "api_key": "[redacted]"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        {"name": "askUser", "input": {"question": "Why?"}},
+        {"type": "askUser", "question": "Why?"},
+        {"askUser": {"question": "Why?"}},
+    ],
+)
+def test_a_command_keeps_its_input_however_it_is_laid_out(command):
+    step = Step(text=json.dumps({"thought": "Unsure.", "command": command}))
+    read_decision(step, {"askUser": "Ask."}, 1)
+    assert step.command == Command("askUser", {"question": "Why?"})

@@ -11,6 +11,7 @@ from tradewarden.agents.records import Command, Step, ToolCall
 from tradewarden.agents.tools.registry import Tool
 
 _CHOICES = ("actions", "command", "finalAnswer")
+_NAME_KEYS, _INPUT_KEYS = ("tool", "toolName", "name", "type"), ("input", "arguments")
 
 
 def instructions(tools: Sequence[Tool], commands: Mapping[str, str]) -> str:
@@ -60,11 +61,15 @@ def read_decision(step: Step, commands: Mapping[str, str], number: int) -> None:
 
 def _named(value: Any, key: str) -> tuple[str, Any]:
     """The name and input of an action or a command, under the keys that models tend to use."""
-    fields = value if isinstance(value, dict) else {}
-    name = next((fields[k] for k in ("tool", "toolName", "name", "type") if k in fields), None)
+    fields = dict(value) if isinstance(value, dict) else {}
+    naming = next((k for k in _NAME_KEYS if k in fields), None)
+    if naming is None and len(fields) == 1 and fields.keys().isdisjoint(_INPUT_KEYS):
+        name, given = fields.popitem()  # as in {"NAME": {...}}
+        return name, given or {}
+    name = fields.pop(naming, None)
     if not isinstance(name, str):
         raise ValueError(f'each entry must look like {{"{key}": "NAME", "input": {{...}}}}')
-    return name, fields.get("input") or fields.get("arguments") or {}
+    return name, next((fields[k] or {} for k in _INPUT_KEYS if k in fields), fields)
 
 
 def as_plain_turn(step: Step) -> Step:

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from tradewarden.agents.secrets import register_named_secrets
 from tradewarden.core.text import redact
 
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
@@ -68,6 +69,11 @@ def _unpacked(value: Any) -> object:
         return value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return list(value)
+    if _ADDRESS.search(str(value)) and not callable(value):  # it has no words of its own
+        held = getattr(value, "__dict__", {})
+        if public := {name: item for name, item in held.items() if not name.startswith("_")}:
+            register_named_secrets(public)
+            return public
     return _ADDRESS.sub("", str(value))
 
 

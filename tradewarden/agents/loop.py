@@ -1,5 +1,6 @@
 """The tool loop, one step at a time. It keeps no state of its own and knows nothing of trading."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -26,6 +27,11 @@ _FAILING_REPEATS = 3
 _FRUITLESS_REPEATS = 4  # steps in which one call gave one and the same result
 _OLD_RESULT_LENGTH = 300
 _CORRECTION = "Your reply could not be used: "
+_TOOL_MARKUP = re.compile(
+    r"""(?x) <tool_call> | ^\s*<tool_response> | \[TOOL_CALLS] | <\|python_tag\|> | <function=
+    | ^[\s`\[]* (?:json[\s\[]*)? \{\s*"name":\s*"(?P<name>[\w-]+)",\s*"(?:arguments|parameters)":
+    """
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +115,18 @@ class Loop:
                     step.error = f"the model twice gave no valid decision: {error}"
                 else:
                     step.follow_up = f"{_CORRECTION}{error}. Reply again, with only the JSON."
+        elif not step.error and not step.calls and self._is_tool_markup(step.text):
+            step.error_code = "unreadable_answer"
+            step.error = (
+                f"the model wrote tool markup for an answer ({shorten(step.text, 120)!r}); give "
+                'its server a chat template with tools, or use tool_format="json"'
+            )
         return step
+
+    def _is_tool_markup(self, text: str) -> bool:
+        """A call that the server did not parse must not pass for a decision to do nothing."""
+        found = _TOOL_MARKUP.search(text) if self.toolbox.offered else None
+        return bool(found and (not found["name"] or self.toolbox.get(found["name"])))
 
     def _as_sent(self, conversation: Conversation) -> Conversation:
         steps = conversation.steps

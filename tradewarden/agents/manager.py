@@ -14,7 +14,7 @@ from tradewarden.agents.run import Run, drive
 from tradewarden.agents.runtime import Runtime
 from tradewarden.agents.schemas import OutputSchema
 from tradewarden.agents.tools.account import account_tools
-from tradewarden.agents.tools.market import market_tools
+from tradewarden.agents.tools.market import market_tools, naming_unknown_symbols
 from tradewarden.agents.tools.memory import memory_tools
 from tradewarden.agents.tools.orders import order_tools
 from tradewarden.agents.tools.registry import Tool
@@ -73,7 +73,7 @@ class Agents:
         stored = self._prompt(name, system_prompt, prompt)
         schema = stored.output_schema if output_schema is None else output_schema
         chosen = runtime.open_model(name, model or default_model or stored.model, reasoning_effort)
-        own_tools = [tools] if callable(tools) else tools or ()
+        own_tools = [tools] if callable(tools) else list(tools or ())
         agent = Agent(
             runtime=runtime,
             world=self._world,
@@ -96,6 +96,7 @@ class Agents:
         # Bad limits and clashing tool names raise now, rather than in the first run.
         agent.limits()
         Toolbox(agent.tools)
+        self._world.watch(own_tools)
         self._agents[name] = agent
         return agent
 
@@ -133,13 +134,14 @@ class Agents:
     @cached_property
     def builtin_tools(self) -> list[Tool]:
         desk, view = self._runtime.desk, self._runtime.view
-        return [
+        tools = [
             *account_tools(desk, view),
             *market_tools(view),
             *self._runtime.more_tools(),
             *memory_tools(self.memory),
             *order_tools(desk),
         ]
+        return [naming_unknown_symbols(tool, view) for tool in tools]
 
     @property
     def models(self) -> dict[str, str]:

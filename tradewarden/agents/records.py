@@ -88,6 +88,7 @@ class Step(Struct, omit_defaults=True):
     follow_up: str = ""  # what the user or the host said next
     error_code: str = ""  # set when no usable answer came
     error: str = ""
+    served_by: str = ""  # the model as the reply names it, such as a snapshot or a weights file
     usage: Usage = Usage()
     cost_usd: float | None = 0  # when it was first sent; None when the price is unknown
     cached: bool = False

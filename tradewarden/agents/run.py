@@ -9,7 +9,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import replace
 
 from tradewarden.agents import prompts, review, threads
 from tradewarden.agents.conversation import Conversation
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 MOST_FAILURES_IN_A_ROW = 5
 DEEPEST_NESTING = 4
+_LOGGED_LENGTH = 32  # of an answer; a failure is given room
 _ORDER_ID = re.compile(r"\b\w[\w-]{0,100}-\d{8}T\d{6}-\d+(?:\.tp|\.sl)?")
 
 
@@ -83,7 +84,7 @@ class Run:
         # A run that a tool starts has no more time than that tool.
         self._deadline = time.monotonic() + min(self._limits.timeout_secs, seconds_to_spare())
         self.id, self._parent_id = runtime.begin_run(agent.name, self._instant), starter.run_id
-        self._caller = starter.as_agent(
+        self._caller = runtime.grants.grant(
             agent.name,
             may_trade=agent.allow_trading,
             run_id=self.id,
@@ -111,6 +112,10 @@ class Run:
                 work()
         except RunFailure as failure:
             self.failure = failure
+        finally:
+            # Beside other runs it is not finished at once, and a tool may have been left behind.
+            if not self.going or threads.seconds_left(self._deadline) <= 0:
+                self._runtime.grants.revoke(self.id)
 
     def begin(self) -> None:
         agent, runtime, caller = self._agent, self._runtime, self._caller
@@ -141,8 +146,6 @@ class Run:
 
     def finish(self) -> AgentResult:
         agent, runtime, conversation = self._agent, self._runtime, self._conversation
-        # A tool that outlasted the run still holds this caller, and must not trade with it.
-        force_setattr(self._caller, "may_trade", False)
         orders = self._orders(runtime.end_run(self.id))
         text = "" if self.failure else conversation.answer or ""
         warnings = list(self._warnings(text, orders))
@@ -203,6 +206,11 @@ class Run:
         if any(step.cost_usd is None for step in conversation.steps):
             message = f"{self._agent.model.name} has no known price; its budget is in tokens"
             yield RunWarning("unknown_price", message)
+        name = self._agent.model.name
+        for served_by in filter(None, (step.served_by for step in conversation.steps)):
+            if (first := self._runtime.first_served_by(name, served_by)) != served_by:
+                message = f"{name} was answered by {served_by}, and earlier by {first}"
+                yield RunWarning("model_changed", message)
         if orders and review.lacks_evidence(conversation, toolbox):
             strategy = self._runtime.strategy
             settings = to_plain([strategy.parameters, strategy.symbols])
@@ -289,9 +297,10 @@ def _log(result: AgentResult) -> None:
     said = " ".join(f"{run.summary} {run.error}".split())
     log.log(
         level,
-        "agent=%s mode=%s model=%s cache_hit=%s tools=%d warnings=%d summary=%r trace=%s",
-        *(run.agent, run.mode, run.model, run.cache_hit, len(run.tool_calls), len(run.warnings)),
-        shorten(terminal_safe(said), 600 if run.error else 200),
+        "%s %s %s cache=%s tools=%d warnings=%d %r %s",
+        *(run.agent, run.mode, run.model, "hit" if run.cache_hit else "miss"),
+        *(len(run.tool_calls), len(run.warnings)),
+        shorten(terminal_safe(said), 600 if run.error else _LOGGED_LENGTH),
         result.trace_path,
         extra={"run_id": run.run_id, "cost_usd": run.cost_usd},
     )

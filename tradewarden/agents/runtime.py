@@ -10,6 +10,7 @@ from typing import Any
 
 from tradewarden.agents.archive import Archive
 from tradewarden.agents.budget import Limits
+from tradewarden.agents.grants import Grants
 from tradewarden.agents.loop import ToolFormat
 from tradewarden.agents.memory import Memory
 from tradewarden.agents.models.model import Model
@@ -56,6 +57,7 @@ class Runtime:
 
     def __post_init__(self) -> None:
         self.stopping = threading.Event()
+        self.grants = Grants(self.desk.lock)
         self.events = 0  # journalled since the agents were built
         self.runs_started = 0
         self.totals: Counter[str] = Counter()
@@ -63,6 +65,7 @@ class Runtime:
         self._lock = threading.Lock()
         self._second, self._numbers = 0, Counter[str]()
         self._order_ids: dict[str, dict[str, None]] = {}  # of the runs in progress
+        self._served_by: dict[str, str] = {}  # by model: what first answered to that name
         self.desk.listeners.append(self._on_event)
 
     @property
@@ -89,7 +92,11 @@ class Runtime:
     def end_run(self, run_id: str) -> list[str]:
         """The ids of the orders that the run proposed."""
         with self.desk.lock:
+            self.grants.revoke(run_id)
             return list(self._order_ids.pop(run_id))
+
+    def first_served_by(self, model: str, served_by: str) -> str:
+        return self._served_by.setdefault(model, served_by)
 
     def count(self, run: RunSummary) -> None:
         with self._lock:

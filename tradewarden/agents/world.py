@@ -5,23 +5,36 @@ the tool has traded or changed the strategy, and is not recorded at all.
 """
 
 from collections import deque
+from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
+from enum import Enum
 from types import SimpleNamespace
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from tradewarden.agents.replay import digest
 from tradewarden.agents.runtime import Runtime
+from tradewarden.agents.tools.reach import Variable, shared_variables
 
-_DATA = (str, int, float, Decimal, date, list, tuple, dict, set, frozenset, deque, type(None))
+_VALUES = (str, int, float, Decimal, date, Enum, type(None))
+_COLLECTIONS = (list, tuple, dict, set, frozenset, deque)
 
 
 class World:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._strategy = runtime, runtime.strategy
         self._version, self._prices = -1, ""
+        self._tools: list[Callable[..., Any]] = []
+        self._shared: list[Variable] = []
+
+    def watch(self, tools: Iterable[Callable[..., Any]]) -> None:
+        """Also take in the variables that these tools share with the rest of the strategy."""
+        if new := [tool for tool in tools if tool not in self._tools]:
+            self._tools += new
+            self._shared = shared_variables(self._tools, self._strategy)
 
     def __call__(self) -> str:
         runtime, strategy, view = self._runtime, self._strategy, self._runtime.view
@@ -31,8 +44,9 @@ class World:
         attributes = {
             name: self._encoded(value)
             for name, value in tuple(vars(strategy).items())
-            if isinstance(value, _DATA) or self._is_the_users_own(value)
+            if self._is_data(value)
         }
+        shared = [self._encoded(value) for read in self._shared if self._is_data(value := read())]
         return digest(
             self._prices,
             self._encoded(runtime.desk.policy.describe()),
@@ -42,7 +56,12 @@ class World:
             self._encoded(strategy.parameters),
             self._encoded(vars(strategy.vars)),
             attributes,
+            shared,
         )
+
+    def _is_data(self, value: Any) -> bool:
+        plain = isinstance(value, _VALUES + _COLLECTIONS)
+        return plain or hasattr(type(value), "__array__") or self._is_the_users_own(value)
 
     def _is_the_users_own(self, value: Any) -> bool:
         beside_the_strategy = type(value).__module__ == type(self._strategy).__module__
@@ -62,8 +81,9 @@ class World:
             return getattr(value, "__dict__", None)
         if isinstance(value, deque):
             return list(value)
+        if hasattr(type(value), "__array__"):  # NumPy, pandas or polars
+            array = np.asarray(value)
+            return array.tolist() if array.dtype.hasobject else array.tobytes()
         if hasattr(value, "items"):
             return list(value.items())
-        if hasattr(value, "tolist"):
-            return value.tolist()
         return type(value).__name__

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 ATTEMPTS = 4
 _CONNECT_SECS = 10
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _NO_CREDIT = ("insufficient_quota", "credit balance")
 _BAD_KEY = ("api key not valid", "valid api key", "incorrect api key")  # some answer with a 400
 
@@ -39,11 +40,10 @@ class Client:
 
     @property
     def other_host(self) -> str:
-        """The host that answers for a hosted provider, unless it is the provider's own."""
-        if self._provider.url is None:
-            return ""
+        """The host that answers, unless it is the provider's own: for `local/`, this machine."""
+        own = (urlsplit(self._provider.url).hostname,) if self._provider.url else _THIS_MACHINE
         host = urlsplit(self._url).hostname or ""
-        return "" if host == urlsplit(self._provider.url).hostname else host
+        return "" if host in own else host
 
     def post(self, path: str, body: bytes, deadline: float) -> dict[str, Any]:
         """The reply's JSON, or `RunFailure`."""

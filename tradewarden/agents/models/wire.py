@@ -15,7 +15,7 @@ from tradewarden.agents.tools.registry import Tool
 
 Json = dict[str, Any]
 
-_THINKING = re.compile(r"\s*<think>(.*?)</think>", re.DOTALL)
+_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +70,7 @@ class Wire:
     def read(self, reply: Json) -> Step:
         """A reply of another shape raises `LookupError`, `TypeError` or the like."""
         step = _read_chat(reply) if self.model.provider.api == "chat" else _read_responses(reply)
+        step.served_by = str(reply.get("model") or "")
         if not step.error and not step.calls and not step.text.strip():
             step.error_code, step.error = "empty_answer", "the model's answer was empty"
         return step
@@ -98,10 +99,10 @@ def _call(call_id: str, function: Json) -> ToolCall:
     arguments = function.get("arguments") or {}
     if isinstance(arguments, str):
         try:
-            arguments = msgspec.json.decode(arguments)
+            arguments = msgspec.json.decode(arguments.strip() or "{}")
         except msgspec.DecodeError:
             arguments = function["arguments"]  # the toolbox tells the model what is wrong
-    return ToolCall(str(call_id), str(function["name"]), arguments)
+    return ToolCall(str(call_id), str(function["name"]), {} if arguments is None else arguments)
 
 
 def _usage(reply: Json, read: str, written: str) -> Usage:
@@ -160,6 +161,7 @@ def _read_chat(reply: Json) -> Step:
     calls = message.get("tool_calls") or []
     for at, call in enumerate(calls):
         call["id"] = call.get("id") or f"call_{at}"
+        call["type"] = call.get("type") or "function"
     # Servers refuse some of their own empty fields, such as `tool_calls: []`, when sent back.
     echo = {name: value for name, value in message.items() if value or name == "content"}
     step = Step(
@@ -167,7 +169,7 @@ def _read_chat(reply: Json) -> Step:
         reasoning=str(reasoning),
         calls=[_call(call["id"], call["function"]) for call in calls],
         usage=_usage(reply, "prompt_tokens", "completion_tokens"),
-        items=[echo],
+        items=[{**echo, "role": "assistant"}],
     )
     finish = choice.get("finish_reason")
     cut_off = finish in ("length", "content_filter", "error") and finish

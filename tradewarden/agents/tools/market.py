@@ -1,17 +1,47 @@
 """Prices, through the as-of view."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from tradewarden.agents.tools.account import short_number
-from tradewarden.agents.tools.registry import Tool, ToolError, function_tool
+from tradewarden.agents.tools.registry import Tool, ToolError, add_to_trace, function_tool
 from tradewarden.core.clock import DAY, format_interval, parse_interval, to_datetime
+from tradewarden.core.errors import InputError
+from tradewarden.core.orders import clean_symbol
 from tradewarden.market.tape import COLUMNS
 from tradewarden.market.view import MarketView
-from tradewarden.trading.requests import clean_symbol
 
 MOST_BARS = 10_000
+_MOST_SYMBOLS_LISTED = 50
+_READS_PRICES = ("market_", "get_indicators", "memory_write")
+
+
+def naming_unknown_symbols(tool: Tool, view: MarketView) -> Tool:
+    """`tool`, with a plain error for a symbol that the source lacks.
+
+    The source's own is for a person: it names a path, and symbols that may not be listed yet.
+    """
+
+    def run(arguments: dict[str, Any]) -> Any:
+        try:
+            return tool.run(arguments)
+        except InputError:
+            if isinstance(symbol := arguments.get("symbol"), str):
+                _require_prices(symbol, view)
+            raise
+
+    return replace(tool, run=run) if tool.name.startswith(_READS_PRICES) else tool
+
+
+def _require_prices(symbol: str, view: MarketView) -> None:
+    try:
+        view.source_tape(symbol)
+    except InputError as error:
+        add_to_trace(cause=str(error))
+        known = view.symbols[:_MOST_SYMBOLS_LISTED]
+        raise ToolError("unknown_symbol", f"{symbol} has no prices", symbols=known) from None
 
 
 def market_tools(view: MarketView) -> list[Tool]:

@@ -1,11 +1,12 @@
 """Order tools. Each goes through the desk, and reports what the ledger says."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from tradewarden.agents.tools.account import short_number
 from tradewarden.agents.tools.registry import Tool, ToolError, function_tool, seconds_to_spare
-from tradewarden.core.orders import PRICE_FIELDS, Order, Side, TimeInForce, Verdict
+from tradewarden.core.orders import PRICE_FIELDS, Order, OrderRequest, Side, TimeInForce, Verdict
 from tradewarden.trading.desk import Desk
 from tradewarden.trading.requests import make_request
 
@@ -56,6 +57,41 @@ def _outcome(order: Order) -> dict[str, Any]:
     return describe_order(order)
 
 
+def _taking_an_order(act: Callable[[OrderRequest, str], dict[str, Any]]) -> Callable[..., Any]:
+    """`act` under its own name and description, with an order's fields as its arguments."""
+
+    def tool(
+        symbol: str,
+        side: Side,
+        quantity: float | None = None,
+        reason: str = "",
+        notional: float | None = None,
+        limit_price: float | None = None,
+        stop_price: float | None = None,
+        trail_percent: float | None = None,
+        take_profit_price: float | None = None,
+        stop_loss_price: float | None = None,
+        time_in_force: TimeInForce | None = None,
+    ) -> dict[str, Any]:
+        numbers = {
+            "quantity": quantity,
+            "notional": notional,
+            "limit_price": limit_price,
+            "stop_price": stop_price,
+            "trail_percent": trail_percent,
+            "take_profit_price": take_profit_price,
+            "stop_loss_price": stop_loss_price,
+        }
+        # Some models fill in every argument, with 0 for "none", and one size of the two shows it.
+        # Any other 0 is for the gate to deny: a limit of 0 must not become a market order.
+        if 0 in (quantity, notional) and (quantity or notional):
+            numbers = {name: number or None for name, number in numbers.items()}
+        return act(make_request(symbol, side, time_in_force=time_in_force, **numbers), reason)
+
+    tool.__name__, tool.__doc__ = act.__name__, act.__doc__
+    return tool
+
+
 def order_tools(desk: Desk) -> list[Tool]:
     return [
         *(function_tool(function) for function in _reading(desk)),
@@ -71,23 +107,9 @@ def _known(desk: Desk, order_id: str) -> Order:
 
 
 def _reading(desk: Desk) -> list[Any]:
-    def risk_check_order(
-        symbol: str,
-        side: Side,
-        quantity: float | None = None,
-        notional: float | None = None,
-        limit_price: float | None = None,
-        stop_price: float | None = None,
-    ) -> dict[str, Any]:
+    @_taking_an_order
+    def risk_check_order(request: OrderRequest, reason: str) -> dict[str, Any]:
         """Ask the risk gate about an order without placing it."""
-        request = make_request(
-            symbol,
-            side,
-            quantity,
-            notional=notional,
-            limit_price=limit_price,
-            stop_price=stop_price,
-        )
         verdict = desk.check(request)
         waits = {"needs_approval": True} if verdict.needs_approval else {}
         return {"allowed": verdict.allowed, **waits, **describe_verdict(verdict)}
@@ -110,33 +132,10 @@ def _reading(desk: Desk) -> list[Any]:
 
 
 def _trading(desk: Desk) -> list[Any]:
-    def orders_submit_order(
-        symbol: str,
-        side: Side,
-        quantity: float | None = None,
-        reason: str = "",
-        notional: float | None = None,
-        limit_price: float | None = None,
-        stop_price: float | None = None,
-        trail_percent: float | None = None,
-        take_profit_price: float | None = None,
-        stop_loss_price: float | None = None,
-        time_in_force: TimeInForce | None = None,
-    ) -> dict[str, Any]:
+    @_taking_an_order
+    def orders_submit_order(request: OrderRequest, reason: str) -> dict[str, Any]:
         """Place an order for a quantity, or for notional dollars, with your reason. Leave out the
         prices that you do not need; with none it is a market order."""
-        request = make_request(
-            symbol,
-            side,
-            quantity,
-            notional=notional,
-            limit_price=limit_price,
-            stop_price=stop_price,
-            trail_percent=trail_percent,
-            take_profit_price=take_profit_price,
-            stop_loss_price=stop_loss_price,
-            time_in_force=time_in_force,
-        )
         return _outcome(desk.submit(request, reason))
 
     def orders_rebalance(

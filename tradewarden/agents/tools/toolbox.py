@@ -1,6 +1,7 @@
 """Running the calls of one step. The host checks each, whatever the model was offered."""
 
 import logging
+import re
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
@@ -24,12 +25,13 @@ from tradewarden.core.errors import InputError, JournalError
 log = logging.getLogger(__name__)
 
 MOST_CALLS_A_STEP = 10
+_FOLDERS = re.compile(r"""(?<![^\s'"(=])/(?:[^\s/'"]+/)+(?=[^\s/'"])""")
 
 
 def _failure(code: str, message: str, /, **hints: object) -> Outcome:
-    return Outcome(
-        to_json({"error": code, "message": shorten(safe_text(message), 1000), **hints}), code
-    )
+    """A path keeps only its last part, so that the request is the same on every machine."""
+    message = shorten(_FOLDERS.sub("", safe_text(message)), 1000)
+    return Outcome(to_json({"error": code, "message": message, **hints}), code)
 
 
 _OUT_OF_TIME = _failure("timeout", "the run's time was up before this call finished")
