@@ -164,6 +164,17 @@ def test_when_the_broker_rejects_an_exit_the_stop_is_put_back(calendar):
     assert bench.working == [("sell", 100, None, 90)]
 
 
+@pytest.mark.parametrize(("next_open", "protected"), [(95, [70, 30]), (100, [70])])
+def test_shares_that_a_limit_exit_leaves_unsold_get_their_stop_back(calendar, next_open, protected):
+    bench, _ = guarded(calendar, [100, 100, next_open, next_open])
+    bench.close()
+    bench.order("sell", 30, limit_price=100, caller=STRATEGY_HOOK)
+    assert bench.working == [("sell", 30, 100, None), ("sell", 70, None, 90)]
+    bench.restart()
+    bench.next(2)
+    assert (bench.working, bench.book.plans) == ([("sell", n, None, 90) for n in protected], {})
+
+
 def test_a_stop_that_cannot_be_put_back_raises_an_alert(calendar):
     bench, _ = guarded(calendar)
     bench.broker.faults = [None, "reject"]

@@ -100,6 +100,7 @@ class Plan(Struct, frozen=True, omit_defaults=True, gc=False):
     operator: bool = False
     bar: int = 0
     not_before: int = 0
+    awaits: tuple[str, ...] = ()  # exits that still work; it protects what they leave unfilled
 
 
 class PlanStarted(BaseEvent, frozen=True):

@@ -59,7 +59,7 @@ class Book(Struct):
         # Until the books have agreed with the broker, it may still list older orders as news.
         oldest = min(now, self.others.time if self.others else now) - _KEEP_ORDERS
         needed = {order.parent_id for order in self.working.values()}
-        needed.update(key for plan in self.plans.values() for key in plan.cancels)
+        needed.update(key for plan in self.plans.values() for key in (*plan.cancels, *plan.awaits))
         needed.update(step.order_id for plan in self.plans.values() for step in plan.steps)
         for order in tuple(self.orders.values()):
             if order.time < oldest and order.is_final and order.id not in needed:

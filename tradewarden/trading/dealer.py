@@ -126,7 +126,7 @@ class Dealer:
         verdicts, cancels = check_legs(door, legs, caller, account)
         if not door.is_open:
             verdicts = [NOT_STARTED] * len(legs)
-        elif book.plans or any(in_flight(order) for order in book.working.values()):
+        elif self._plans.active() or any(in_flight(order) for order in book.working.values()):
             verdicts = [denial("orders_in_flight", "earlier orders have yet to finish")] * len(legs)
         if not all(verdict.allowed for verdict in verdicts):
             other = denial("plan_denied", "another order of this rebalance was denied")

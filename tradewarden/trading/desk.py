@@ -112,8 +112,7 @@ class Desk:
             if self.book.working:
                 door.follow_up()
             if self.book.plans and door.is_open:
-                for plan in tuple(self.book.plans.values()):
-                    self._plans.advance(plan)
+                self._plans.advance_all()
 
     def check(self, request: OrderRequest) -> Verdict:
         """What `submit` would decide, with nothing journalled or sent."""

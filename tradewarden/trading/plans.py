@@ -55,10 +55,28 @@ class Plans:
             now + caller.delay_secs,
         )
         door.ledger.record(PlanStarted(now, plan))
-        self.advance(plan)
+        self._advance(plan)
+        if self._book.plans:
+            self._advance_dormant()
         return plan
 
-    def advance(self, plan: Plan) -> None:
+    def advance_all(self) -> None:
+        for plan in self.active():
+            self._advance(plan)
+        self._advance_dormant()
+
+    def active(self) -> list[Plan]:
+        """Those with something to do now, as opposed to when a resting exit ends."""
+        return [plan for plan in self._book.plans.values() if not plan.awaits]
+
+    def _advance_dormant(self) -> None:
+        book = self._book
+        busy = {key for plan in book.plans.values() for key in plan.cancels}
+        for plan in tuple(book.plans.values()):
+            if plan.awaits and not any(key in book.working or key in busy for key in plan.awaits):
+                self._advance(plan)
+
+    def _advance(self, plan: Plan) -> None:
         if self._cancel(plan) and self._send_steps(plan) and self._protect(plan):
             self._door.ledger.record(PlanEnded(self._door.clock.now, plan.id))
 
@@ -181,17 +199,44 @@ class Plans:
                 if (account := door.fresh_account()) is None:
                     return False
                 self._restore(plan, self._book.plans[plan.id].protections[index], account)
+        self._outlast_exits(self._book.plans[plan.id])
         return True
+
+    def _outlast_exits(self, plan: Plan) -> None:
+        """An exit that still works may end unfilled. Its shares then get their stops back too."""
+        door, book = self._door, self._book
+        guarded = {step.request.symbol for step in plan.protections}
+        awaits = tuple(
+            step.order_id
+            for step in plan.steps
+            if step.order_id in book.working and step.size != "fixed"
+            if step.request.symbol in guarded
+        )
+        if awaits and all(other.awaits != awaits for other in book.plans.values()):
+            rest = []
+            for step in plan.protections:
+                placed = book.orders.get(step.order_id)
+                size = self._wanted(step) - (placed.request.quantity if placed else ZERO)
+                rest.append(Step(door.next_id(), replace(step.request, quantity=size)))
+            fresh = {"id": door.next_id(), "kind": "exit", "steps": (), "cancels": (), "bar": 0}
+            sequel = replace(plan, **fresh, protections=tuple(rest), awaits=awaits)
+            door.ledger.record(PlanStarted(door.clock.now, sequel))
+
+    def _wanted(self, step: Step) -> Decimal:
+        entry = self._book.orders[step.entry_id] if step.entry_id else None
+        return min(step.request.quantity, entry.filled_quantity) if entry else step.request.quantity
 
     def _restore(self, plan: Plan, step: Step, account: Account) -> None:
         """Place a cancelled exit again, for the shares that remain."""
         door, request = self._door, step.request
-        size = min(request.quantity, self.free_shares(request, account))
-        if step.entry_id:
-            size = min(size, self._book.orders[step.entry_id].filled_quantity)
+        size = min(self._wanted(step), self.free_shares(request, account))
+        if plan.awaits:
+            exits = (self._book.orders[key] for key in plan.awaits)
+            unfilled = (o.remaining for o in exits if o.request.symbol == request.symbol)
+            size = min(size, sum(unfilled, ZERO))
         if (request.time_in_force != "day" or request.oco) and not is_crypto(request.symbol):
             size = round_to(size, ONE)  # brokers take fractions in simple day orders only
-        if not size:
+        if size <= ZERO:
             return
         request = replace(request, quantity=size)
         caller = replace(author_of(plan, deadline=0), operator=True)  # it passes a halt, too
