@@ -366,3 +366,9 @@ def test_a_conversation_continues_from_its_saved_form_after_every_step(talk):
 def test_a_conversation_from_a_newer_release_is_refused():
     with pytest.raises(InputError, match="format 2"):
         Conversation.load(b'{"format": 2}')
+
+
+@pytest.mark.parametrize("url", ["localhost:8080/v1", "http://127.0.0.1:80a/v1", "http://[::1/v1"])
+def test_a_malformed_base_url_is_refused_by_name(url):
+    with pytest.raises(InputError, match="LOCAL_MODEL_URL must be a valid"):
+        open_model(load_settings(local_model_url=url), "local/small")

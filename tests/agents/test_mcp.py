@@ -74,3 +74,8 @@ def test_a_server_that_is_down_fails_the_run_before_any_model_call(lab):
 def test_a_backtest_refuses_a_server_that_knows_only_the_present(lab, mcp):
     with pytest.raises(InputError, match="point_in_time=True"):
         lab.run(lab.one_agent(mcp_servers=[MCPServer("notes", mcp.url)]))
+
+
+def test_null_for_an_optional_argument_means_left_out(lab, mcp):
+    lab.run(served(lab, mcp), [call("lookup", topic="AAA", pause_secs=None), "Done."])
+    assert lab.results[0].tool_results == [{"note": "about AAA"}]

@@ -152,3 +152,24 @@ def test_memory_is_searched_within_a_backtest_and_is_empty_in_the_next(lab):
     assert [entry["text"] for entry in lab.results[1].tool_results[0]] == ["Gaps fade."]
     lab.run(lab.one_agent(), [search, "Nothing."], replay="off")
     assert lab.results[0].tool_results == [[]] and lab.requests[0].state["memory"] == []
+
+
+def test_a_key_without_digits_is_hidden_and_a_field_name_is_not(lab, monkeypatch):
+    monkeypatch.setenv("VENDOR_KEY", "lettersonlyvalue")
+    token, price_key = "anotherplainword", "regularMarketPrice"
+
+    def vendor() -> list[str]:
+        return [os.environ["VENDOR_KEY"], token, price_key]
+
+    lab.run(lab.one_agent(tools=[vendor]), [call("vendor"), "Done."])
+    assert lab.requests[1].results == [["[redacted]", "[redacted]", "regularMarketPrice"]]
+
+
+def test_the_bundles_hold_every_run_whatever_the_chunks_and_leave_no_scratch(lab, monkeypatch):
+    monkeypatch.setattr("tradewarden.agents.archive._ROWS_A_CHUNK", 4)
+    lab.run(lab.one_agent(), lambda request: "Hold.", bars=5)
+    detail = pl.read_parquet(lab.out / "agent_detail.parquet")
+    ids = [result.payload["run_id"] for result in lab.results]
+    assert detail.filter(event_kind="call_summary")["run_id"].to_list() == ids
+    assert zipfile.ZipFile(lab.out / "agent_traces.zip").namelist() == [f"{i}.json" for i in ids]
+    assert not [*lab.out.glob(".*")]

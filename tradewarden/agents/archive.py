@@ -1,11 +1,12 @@
 """Writing the agent files. Each run is on disk as soon as it ends; the bundles come last."""
 
-import io
 import shutil
 import threading
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -116,26 +117,33 @@ class DailyArchive(Archive):
 
 
 def _bundle(folder: Path) -> None:
-    """Write the zip and the detail table from the folder's traces."""
+    """Write the zip and the detail table from the folder's traces, a few at a time."""
     import polars as pl
 
-    zipped, table = io.BytesIO(), io.BytesIO()
-    frames, rows = [], list[dict[str, Any]]()
-    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:
-        for path in sorted((folder / TRACES_FOLDER).glob("*.json")):
-            content = path.read_bytes()
-            try:
-                rows += _detail_rows(_decode_trace(content))
-            except msgspec.DecodeError:
-                continue  # torn by a crash, so no summary names it
-            bundle.writestr(path.name, content)
-            if len(rows) >= _ROWS_A_CHUNK:
-                frames.append(pl.from_dicts(rows, _DETAIL_COLUMNS))
-                rows = []
-    detail = pl.concat([*frames, pl.from_dicts(rows, _DETAIL_COLUMNS)])
-    detail.with_columns(pl.from_epoch("time").dt.replace_time_zone("UTC")).write_parquet(table)
-    write_atomically(folder / TRACES_ZIP, zipped.getvalue())
-    write_atomically(folder / DETAIL_FILE, table.getvalue())
+    with TemporaryDirectory(prefix=".bundle-", dir=folder) as scratch:
+        zipped, table, parts = Path(scratch, TRACES_ZIP), Path(scratch, DETAIL_FILE), list[Path]()
+        with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:
+            rows = _zipping(sorted((folder / TRACES_FOLDER).glob("*.json")), bundle)
+            while (chunk := list(islice(rows, _ROWS_A_CHUNK))) or not parts:
+                parts.append(Path(scratch, f"{len(parts)}.parquet"))
+                pl.from_dicts(chunk, _DETAIL_COLUMNS).write_parquet(parts[-1])
+        detail = pl.scan_parquet(parts, glob=False)
+        timed = detail.with_columns(pl.from_epoch("time").dt.replace_time_zone("UTC"))
+        timed.sink_parquet(table, row_group_size=_ROWS_A_CHUNK)
+        zipped.replace(folder / TRACES_ZIP)
+        table.replace(folder / DETAIL_FILE)
+
+
+def _zipping(traces: list[Path], bundle: zipfile.ZipFile) -> Iterator[dict[str, Any]]:
+    """Each trace's rows, as it is added to the zip."""
+    for path in traces:
+        content = path.read_bytes()
+        try:
+            trace = _decode_trace(content)
+        except msgspec.DecodeError:
+            continue  # torn by a crash, so no summary names it
+        bundle.writestr(path.name, content)
+        yield from _detail_rows(trace)
 
 
 def _detail_rows(trace: Trace) -> Iterator[dict[str, Any]]:

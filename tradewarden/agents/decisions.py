@@ -11,7 +11,8 @@ from tradewarden.agents.records import Command, Step, ToolCall
 from tradewarden.agents.tools.registry import Tool
 
 _CHOICES = ("actions", "command", "finalAnswer")
-_NAME_KEYS, _INPUT_KEYS = ("tool", "toolName", "name", "type"), ("input", "arguments")
+_NAME_KEYS = ("tool", "toolName", "name", "type")
+_INPUT_KEYS = ("input", "arguments", "args", "parameters")
 
 
 def instructions(tools: Sequence[Tool], commands: Mapping[str, str]) -> str:

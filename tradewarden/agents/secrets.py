@@ -12,6 +12,7 @@ _SURE_NAME = re.compile(
     r"|(access|private|auth)[_-]?(key|token)"
 )
 _POSSIBLE_NAME = re.compile(r"(?i)(^|[_-])(key|token|auth|pass)($|[_-])")
+_TOKEN_NAME = re.compile(r"(?i)(^|[_-])token$")
 _NAME_OF_A_SETTING = re.compile(r"[A-Z_]+_[A-Z_]+")
 _RANDOM_WORD = re.compile(r"(?=(?:[A-Za-z]*\d){3})(?=\d*[A-Za-z])[A-Za-z0-9]{20,}")
 
@@ -26,10 +27,20 @@ def register_if_secret(name: object, value: object) -> None:
     word = value.rpartition(" ")[2]  # after a scheme such as "Bearer"
     random = len(word) >= 12 and any(map(str.isdigit, word)) and any(map(str.isalpha, word))
     sure = _SURE_NAME.search(name) and not _NAME_OF_A_SETTING.fullmatch(word)
-    if (sure and (len(word) >= 8 or not word.isalpha())) or (
-        random and _POSSIBLE_NAME.search(name)
+    if (
+        (sure and (len(word) >= 8 or not word.isalpha()))
+        or (random and _POSSIBLE_NAME.search(name))
+        or (len(word) >= 12 and _TOKEN_NAME.search(name) and not _NAME_OF_A_SETTING.fullmatch(word))
     ):
         register_secret(word)
+
+
+def register_environment(environment: Mapping[str, str]) -> None:
+    """Unlike in code, a name such as VENDOR_KEY is enough here, bar a short word or number."""
+    for name, value in environment.items():
+        is_word = len(value) < 12 and (value.isalpha() or value.isdigit())
+        is_key = name.upper().endswith(("_KEY", "_TOKEN")) and not is_word
+        register_if_secret("api_key" if is_key else name, value)
 
 
 def register_named_secrets(values: Mapping[Any, Any]) -> None:

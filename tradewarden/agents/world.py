@@ -4,6 +4,7 @@ It is part of the key that the tool's result is recorded under. When it differs 
 the tool has traded or changed the strategy, and is not recorded at all.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -21,6 +22,7 @@ from tradewarden.agents.tools.reach import Variable, shared_variables
 
 _VALUES = (str, int, float, Decimal, date, Enum, type(None))
 _COLLECTIONS = (list, tuple, dict, set, frozenset, deque)
+_MOST_CELLS = 20_000  # a larger table is known by its shape, or reading it would slow every call
 
 
 class World:
@@ -82,6 +84,8 @@ class World:
         if isinstance(value, deque):
             return list(value)
         if hasattr(type(value), "__array__"):  # NumPy, pandas or polars
+            if math.prod(shape := getattr(value, "shape", ())) > _MOST_CELLS:
+                return shape
             array = np.asarray(value)
             return array.tolist() if array.dtype.hasobject else array.tobytes()
         if hasattr(value, "items"):

@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
@@ -18,7 +19,7 @@ from tradewarden.agents.prompts import StoredPrompt
 from tradewarden.agents.replay import Recordings
 from tradewarden.agents.replay_cache import REPLAY_FOLDER, ReplayCache
 from tradewarden.agents.runtime import AgentConfig, Runtime
-from tradewarden.agents.secrets import register_named_secrets
+from tradewarden.agents.secrets import register_environment, register_named_secrets
 from tradewarden.agents.tools.evidence import evidence_tools
 from tradewarden.agents.tools.notify import notify_tool
 from tradewarden.app.settings import Settings
@@ -41,13 +42,13 @@ def open_model(
     model = parse_model(name or settings.tradewarden_model or DEFAULT_MODEL)
     provider = model.provider
     key, url = _key(settings, provider), _setting(settings, provider.url_variable) or provider.url
+    if url is not None and not _is_http_url(url):
+        raise InputError(f"{provider.url_variable} must be a valid http:// or https:// URL")
     if not offline:
         if url is None:
             raise InputError(
                 f"{model} needs {provider.url_variable}, such as http://localhost:8080/v1"
             )
-        if not url.startswith(("http://", "https://")):
-            raise InputError(f"{provider.url_variable} must start with http:// or https://")
         if key is None and provider.price_list:
             variables = " or ".join(provider.key_variables)
             raise InputError(f"{model} needs {variables}; set it in the environment or in .env")
@@ -64,7 +65,7 @@ def open_model(
 
 def build_agents(context: "RunContext") -> Agents:
     settings, options, simulated = context.settings, context.options, context.simulated
-    register_named_secrets(os.environ)  # the user's tools may hold keys that we know nothing of
+    register_environment(os.environ)  # the user's tools may hold keys that we know nothing of
     register_named_secrets(context.strategy.parameters)
     config = AgentConfig(
         mode=options.mode,
@@ -157,6 +158,14 @@ def _budget(context: "RunContext") -> Budget:
         tokens,
         "TRADEWARDEN_DAILY_BUDGET_USD sets it, and it starts anew at midnight in New York",
     )
+
+
+def _is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _setting(settings: Settings, variable: str) -> str | None:

@@ -101,6 +101,8 @@ async def _list(client: "Client") -> list[_Listed]:
 
 
 def _call(server: MCPServer, listed: _Listed, arguments: dict[str, Any]) -> Any:
+    required = listed.parameters.get("required", ())
+    arguments = {k: v for k, v in arguments.items() if v is not None or k in required}
     if faults := schema_checker(listed.parameters)(arguments):
         raise ToolError("invalid_arguments", faults, schema=listed.parameters)
 
