@@ -90,7 +90,7 @@ def show(
             print_json(found)
             return
         results = found.pop("results")
-        _print_tree(found if "runs" in results else found | {"results": results})
+        print_tree(found if "runs" in results else found | {"results": results})
         if "runs" in results:
             show_sweep(logged_sweep(log, log.get(identifier)))
         elif "trials" in results:
@@ -134,7 +134,7 @@ def rerun(
     say(f"Results: {folder}")
 
 
-def _print_tree(values: dict[str, Any], indent: str = "") -> None:
+def print_tree(values: dict[str, Any], indent: str = "") -> None:
     """Empty values are left out, and long ones cut: --json has them whole."""
     from tradewarden.cli.output import say
     from tradewarden.report.figures import excerpt
@@ -142,7 +142,7 @@ def _print_tree(values: dict[str, Any], indent: str = "") -> None:
     for name, value in values.items():
         if isinstance(value, dict) and 0 < len(value) <= _LISTED:
             say(f"{indent}{name}:")
-            _print_tree(value, indent + "  ")
+            print_tree(value, indent + "  ")
         elif value not in (None, "", [], {}):
             text = f"{value:.10g}" if isinstance(value, float) else " ".join(str(value).split())
             say(f"{indent}{name}: {excerpt(text, 160)}")

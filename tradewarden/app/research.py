@@ -1,0 +1,130 @@
+"""Starting research runs. This only stores them; a worker does the rest."""
+
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from tradewarden.agents.budget import day_period
+from tradewarden.agents.encoding import safe_text
+from tradewarden.app.experiments import pinned
+from tradewarden.app.options import RunOptions
+from tradewarden.app.settings import Settings
+from tradewarden.app.store import open_store
+from tradewarden.core.clock import NEW_YORK, to_datetime
+from tradewarden.core.errors import InputError
+from tradewarden.state.experiments import fingerprint
+from tradewarden.state.prompts import RESEARCH_PREFIX, PromptStore
+from tradewarden.state.runs import Draft, Run, Runs, Scope
+from tradewarden.state.store import Conflict, Store
+
+if TYPE_CHECKING:
+    from tradewarden.app.wiring import RunContext
+
+LONGEST_MESSAGE = 20_000
+MOST_ITERATIONS = 1000
+_BACKTEST_OPTIONS = ("cash", "slippage_bps", "commission_per_share", "borrow_fee_pct", "risk_file")
+
+
+def clean_message(text: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("the message is empty; say what you want to know")
+    if len(text) > LONGEST_MESSAGE:
+        raise InputError(f"a message has at most {LONGEST_MESSAGE:,} characters, not {len(text):,}")
+    return safe_text(text.strip())
+
+
+def check_limits(max_iterations: int | None, max_cost_usd: float | None) -> None:
+    if max_iterations is not None and not 1 <= max_iterations <= MOST_ITERATIONS:
+        raise InputError(f"max-iterations is from 1 to {MOST_ITERATIONS}, not {max_iterations}")
+    if max_cost_usd is not None and not 0 <= max_cost_usd < 1e9:
+        raise InputError(f"max-cost-usd cannot be {max_cost_usd}")
+
+
+def scope_of(options: RunOptions, settings: Settings, **overrides: Any) -> Scope:
+    options = pinned(options, settings)
+    costs = {name: getattr(options, name) for name in _BACKTEST_OPTIONS}
+    fields = {name: getattr(options, name) for name in ("data", "symbols", "start", "end", "model")}
+    fields["options"] = costs | {"risk_file": options.risk_file and str(options.risk_file)}
+    return Scope(**fields | overrides)
+
+
+def new_run(
+    settings: Settings,
+    store: Store,
+    request: str,
+    scope: Scope,
+    *,
+    semi_automated: bool = False,
+    max_iterations: int | None = None,
+    max_cost_usd: float | None = None,
+) -> Run:
+    """Not stored yet. It keeps to the prompt versions that are newest now."""
+    check_limits(max_iterations, max_cost_usd)
+    stored = PromptStore(store).latest()
+    if max_cost_usd is None:
+        max_cost_usd = settings.tradewarden_research_max_cost_usd
+    return Run(
+        request=clean_message(request),
+        scope=scope,
+        semi_automated=semi_automated,
+        max_iterations=max_iterations or settings.tradewarden_research_max_iterations,
+        max_cost_usd=max_cost_usd,
+        prompts={name: at for name, at in stored.items() if name.startswith(RESEARCH_PREFIX)},
+    )
+
+
+def launch_run(
+    context: "RunContext",
+    question: str,
+    *,
+    semi_automated: bool = False,
+    max_iterations: int | None = None,
+    max_cost_usd: float | None = None,
+) -> str:
+    """Store a run for a strategy, and return its id. The same question in one bar is one run.
+
+    A backtest's run is held until a person resumes it, so that a backtest spends nothing outside
+    its own budget. It then reads nothing from the simulated day on, and sees no deployment.
+    """
+    settings, options, now = context.settings, context.options, context.clock.now
+    by, yesterday = context.desk.config.deployment, to_datetime(now, NEW_YORK).date() - timedelta(1)
+    scope = scope_of(
+        options,
+        settings,
+        symbols=tuple(context.view.symbols),
+        start=None,
+        end=yesterday if context.simulated else None,
+        deployment=None if context.simulated else (options.mode, options.broker),
+    )
+    with open_store(settings, "research") as store:
+        run = new_run(
+            settings,
+            store,
+            question,
+            scope,
+            semi_automated=semi_automated,
+            max_iterations=max_iterations,
+            max_cost_usd=max_cost_usd,
+        )
+        bar = now // context.view.bar_seconds
+        run.id = fingerprint([by, options.mode, bar, run.request, scope.data, scope.symbols])[:10]
+        run.by, run.pending = by, "plan"
+        draft, runs = Draft(run), Runs(store)
+        if runs.exists(run.id):
+            return run.id
+        draft.note("launched", f"by {by}")
+        if held := _reason_to_hold(context, store):
+            run.status, run.error, run.error_code = "stopped", held, "held"
+        with suppress(Conflict):  # another trial of a sweep asked the same
+            runs.commit(draft)
+    return run.id
+
+
+def _reason_to_hold(context: "RunContext", store: Store) -> str:
+    if context.simulated:
+        return "a backtest launched it, so it is held until a person resumes it"
+    most = context.settings.tradewarden_research_launches_per_day
+    if store.add(f"launches/{day_period(context.clock.now)}", Decimal(1), Decimal(most)) is None:
+        return f"it is held: strategies start {most} a day (TRADEWARDEN_RESEARCH_LAUNCHES_PER_DAY)"
+    return ""

@@ -1,0 +1,115 @@
+"""Research runs, printed."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tradewarden.agents.encoding import shorten
+from tradewarden.cli.experiments import print_tree
+from tradewarden.cli.output import print_table, say
+from tradewarden.core.clock import NEW_YORK
+from tradewarden.report.figures import excerpt, moment, spend
+from tradewarden.research.agent import view
+from tradewarden.state.runs import ACTIVE, Reply, Run, RunEvent
+from tradewarden.state.store import Store
+
+_MOST_LISTED = 50
+_SAID_ELSEWHERE = ("message", "answer", "failed", "question", "awaiting approval", "approved")
+
+
+def tell(text: str) -> None:
+    print(excerpt(text), file=sys.stderr, flush=True)
+
+
+def _line(text: str, length: int) -> str:
+    return shorten(" ".join(text.split()), length)
+
+
+def print_progress(run: Run, events: Iterable[RunEvent]) -> None:
+    for event in events:
+        if event.kind not in _SAID_ELSEWHERE:
+            tell(f"  {f'[{run.id}] ' if run.parent else ''}{event.kind}: {_line(event.text, 110)}")
+
+
+def print_runs(store: Store, runs: Sequence[Run]) -> None:
+    rows = (
+        [
+            run.id,
+            moment(run.created, NEW_YORK),
+            view.state_of(run),
+            f"{run.iterations}/{run.max_iterations}",
+            spend(view.cost_of(store, run)),
+            _line(run.name, 70),
+        ]
+        for run in runs[:_MOST_LISTED]
+    )
+    print_table(["Id", "Created (New York)", "Status", "Iterations", "Cost", "Title"], rows)
+    if len(runs) > _MOST_LISTED:
+        say(f"These are the newest {_MOST_LISTED} of {len(runs):,}; --json lists all.")
+
+
+def print_record(store: Store, run: Run, events: Iterable[RunEvent]) -> None:
+    say(f"Run {run.id} is {view.state_of(run)}: {_line(run.name, 200)}")
+    say(f"Prompts: {', '.join(f'{name}@{at}' for name, at in run.prompts.items()) or 'none yet'}")
+    for event in events:
+        say(f"  {moment(event.time, NEW_YORK)}  {event.kind}: {_line(event.text, 200)}")
+    if run.error:
+        say(why_failed(run))
+    say()
+
+
+def print_outcome(store: Store, run: Run, sheets: Iterable[Path]) -> None:
+    if run.reply and (run.reply.text or run.reply.result is not None):
+        _print_reply(run.reply)
+    elif run.answer and run.status == "done":
+        _print_answer(run)
+    for path in sheets:
+        say(f"Tear sheet: {path}")
+    waiting = view.parked(store, run)
+    for each in waiting:
+        say(f"{each.awaited.text if each.awaited else ''}\nTo go on: {view.next_command(each)}")
+    if run.status in ACTIVE and not waiting:
+        say(f"Run {run.id} is {view.state_of(run)}: tradewarden research follow {run.id}")
+    elif run.iterations:
+        cost = f"{spend(view.cost_of(store, run))} of {spend(run.max_cost_usd)}"
+        tell(f"Run {run.id}: {run.iterations} of {run.max_iterations} iterations, {cost}.")
+
+
+def why_failed(run: Run) -> str:
+    if run.reply and run.reply.failed:
+        return f"{run.reply.tool} failed"
+    advice = "" if "research resume" in run.error else f"; to go on: {view.next_command(run)}"
+    return f"run {run.id} {run.status}{run.error and ': '}{run.error}{advice}"
+
+
+def _print_reply(reply: Reply) -> None:
+    if reply.text:
+        say(reply.text)
+    else:
+        print_tree({reply.tool: reply.result})
+    for suggestion in reply.suggestions:
+        say(f"Next, you could ask: {_line(suggestion, 200)}")
+
+
+def _print_answer(run: Run) -> None:
+    """Each figure is marked with its source, which is listed below."""
+    marks: dict[str, int] = {}
+    text = ""
+    for before, figure in view.pieces(run):
+        text += before
+        if figure and figure.tool:
+            source = figure.experiment_id or figure.tool
+            text += f"{figure.text} [{marks.setdefault(source, len(marks) + 1)}]"
+        elif figure:
+            text += f"{figure.text} [unverified]"
+    say(f"{text}\n")
+    for source, mark in marks.items():
+        if source in {figure.experiment_id for figure in run.figures}:
+            name = _line(run.experiments.get(source, "a sweep's trial"), 80)
+            say(f"[{mark}] {name}: tradewarden experiments show {source}")
+        else:
+            say(f"[{mark}] returned by {source}")
+    if unverified := [figure.text for figure in run.figures if not figure.tool]:
+        say(f"Unverified: no tool returned {', '.join(unverified)}.")
+    for warning in run.warnings:
+        say(f"Caveat: {warning}")

@@ -1,0 +1,1 @@
+"""The research agent: its router, tools, durable runs and workers."""

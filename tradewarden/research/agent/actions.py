@@ -1,0 +1,62 @@
+"""Carrying out a batch of tool calls: plain text to arguments, approval, and then the tools."""
+
+from contextlib import ExitStack
+
+from tradewarden.agents.conversation import Conversation
+from tradewarden.agents.encoding import shorten, to_json
+from tradewarden.agents.failures import RunFailure
+from tradewarden.agents.loop import Loop
+from tradewarden.agents.records import ToolCall
+from tradewarden.agents.schemas import OutputSchema
+from tradewarden.research.agent.asking import UNREADABLE, ask_for
+from tradewarden.research.agent.bench import BENCH, DEFERRED, Bench
+from tradewarden.research.agent.jobs import Jobs
+from tradewarden.research.agent.situation import situation
+from tradewarden.research.agent.work import Work
+from tradewarden.research.prompts.shipped import TOOL_PREFIX
+
+_DEFERRED = to_json(DEFERRED)
+
+
+def carry_out(work: Work, conversation: Conversation, loop: Loop) -> bool:
+    """Take the pending calls one step on. True when each has its result."""
+    for call in conversation.pending:
+        if isinstance(call.arguments, str) and loop.toolbox.get(call.name):
+            _read_text_input(work, call)
+            return False
+    calls, batch = conversation.steps[-1].calls, conversation.pending
+    lines = (f"{call.name} {to_json(call.arguments)}" for call in calls)
+    if batch and not work.approved("\n".join(("Run these actions:", *lines))):
+        return False
+    with ExitStack() as closing:
+        bench = Bench(work, closing)
+        closing.callback(BENCH.reset, BENCH.set(bench))
+        loop.act(conversation)
+    for call in batch:
+        if call.result == _DEFERRED:
+            call.result = None
+            work.draft.note("computing", f"{call.name} {to_json(call.arguments)}")
+        else:
+            work.draft.note("tool", f"{call.name}: {shorten(call.result or '', 400)}")
+    run, jobs = work.run, Jobs(work.store)
+    work.transcript.jobs = [*bench.wanted]
+    for key, job in bench.wanted.items():
+        work.draft.extra += jobs.waiting_for(key, job, run.id)
+    if bench.wanted:
+        run.status = "waiting"
+    return not bench.wanted
+
+
+def _read_text_input(work: Work, call: ToolCall) -> None:
+    """The tool's own prompt writes the arguments. They are what a person then approves."""
+    prompt = work.prompt(TOOL_PREFIX + call.name)
+    message = f"{situation(work)}\n\nRequest: {call.arguments}"
+    system, shape = work.library.system_message(prompt), OutputSchema(prompt.output_schema)
+    try:
+        call.arguments = ask_for(shape.parse, work.model(prompt), system, message, attempts=2)
+    except RunFailure as failure:
+        if failure.code != UNREADABLE:
+            raise
+        call.error = "invalid_arguments"
+        call.result = to_json({"error": call.error, "message": failure.message})
+    work.draft.note("arguments", f"{call.name} {call.result or to_json(call.arguments)}")

@@ -1,0 +1,1 @@
+"""Versioned prompts: those that ship, saving and restoring, and comparing two."""
