@@ -68,6 +68,7 @@ def bars(home, calendar):
     Path("bars").mkdir()
     frame.write_csv(file := Path("bars/ACME.csv"))
     frame.write_parquet("copy.parquet")
+    frame.select("date", "close").write_csv("closes.csv")
     before = file.read_bytes()
     yield file
     assert file.read_bytes() == before
@@ -95,7 +96,7 @@ def test_an_honest_strategy_passes_and_leaves_no_results(hook):
 
 
 def test_reading_a_file_but_using_only_its_past_passes():
-    Path("notes.csv").write_text("name,weight\nACME,1\n")
+    Path("notes.csv").write_text("date,price\n2024-01-09,101\n")
     result = check(
         """Path("notes.csv").read_text()
 today = f"{self.get_datetime():%Y-%m-%d}"
@@ -104,6 +105,30 @@ return len(past) > 1 and past[-1] > past[-2]"""
     )
     assert result.passed, result.message
     assert "notes.csv" in result.message
+
+
+def test_a_file_of_a_format_that_cannot_be_cut_is_named():
+    Path("prices.json").write_text("{}")
+    assert "Not checked" in (message := check(HONEST, "open('prices.json').close()").message)
+    assert "prices.json" in message
+
+
+@pytest.mark.parametrize(
+    ("read", "signal", "hook"),
+    [
+        ("read_csv(FILE)", "close.diff().shift() > 0", "before_market_opens"),
+        ("read_csv(FILE)", "open > open.shift()", "on_trading_iteration"),
+        ("read_parquet('copy.parquet')", "open > open.shift()", "on_trading_iteration"),
+    ],
+)
+def test_a_signal_worked_out_ahead_from_what_each_day_knew_passes(read, signal, hook):
+    top = f"""import polars as pl
+def signals(frame, open=pl.col("open"), close=pl.col("close")):
+    return dict(frame.select(pl.col("date").cast(str), signal={signal}).rows())
+SIGNAL = signals(pl.{read})"""
+    wanted = "day = f'{self.get_datetime():%Y-%m-%d}'\nreturn day != '2024-01-19' and SIGNAL[day]"
+    result = check(wanted, top, hook=hook)
+    assert result.passed, result.message
 
 
 @pytest.mark.parametrize(
@@ -122,8 +147,9 @@ return len(past) > 1 and past[-1] > past[-2]"""
             "from polars import scan_parquet\n"
             "ALL = closes(scan_parquet(source='copy.parquet').collect().to_dicts())",
         ),
+        ("return rises_today(self, closes(csv.DictReader(open('closes.csv'))))", ""),
     ],
-    ids=["internals", "open", "on import", "module beside", "pandas", "polars on a copy"],
+    ids=["internals", "open", "on import", "module beside", "pandas", "polars", "closes only"],
 )
 def test_a_cheat_is_caught_at_its_first_order(wanted, top, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
@@ -260,7 +286,8 @@ def test_custom_tools_run_afresh_and_the_cuts_call_no_model(compared, expected, 
         )
     assert code == expected, err
     assert len(model.requests) == 5 * 3
-    assert ("the result of latest_close" in err) if expected else ("5 agent runs" in out)
+    assert ("the result of latest_close" in err) if expected else ("agent runs: 5" in out)
+    assert "Not checked" not in out
 
 
 def test_a_cut_copy_keeps_the_files_own_form(calendar, tmp_path):
@@ -269,7 +296,9 @@ def test_a_cut_copy_keeps_the_files_own_form(calendar, tmp_path):
     (file := tmp_path / "acme.csv").write_bytes(head + b"".join(rows))
     dated = read_dated_file(file, calendar.stocks)
     dated.write_cut(to_instant("2024-01-17 15:59"), copy := tmp_path / "cut.csv")
-    assert copy.read_bytes() == head + rows[2]
+    assert copy.read_bytes() == head + b"17.01.2024;1,5;1,5;1,5;1,5\r\n" + rows[2]
+    dated.write_cut(to_instant("2024-01-17 09:00"), copy)
+    assert copy.read_bytes() == head + b"17.01.2024;1;1;1;1\r\n" + rows[2]
 
 
 def test_every_real_format_can_be_cut(calendar, shared, tmp_path):
@@ -278,4 +307,4 @@ def test_every_real_format_can_be_cut(calendar, shared, tmp_path):
         middle = int(np.median(dated.known_at))
         dated.write_cut(middle, copy := tmp_path / file.name)
         left = read_dated_file(copy, calendar.stocks).known_at
-        assert sorted(left) == sorted(dated.known_at[dated.known_at <= middle]), file.name
+        assert sorted(left)[:-1] == sorted(dated.known_at[dated.known_at <= middle]), file.name

@@ -84,6 +84,7 @@ SAME = {
     "german": CLEAN.replace(HEAD, "Datum,Eröffnung,Hoch,Tief,Schluss,Volumen\n"),
     "month first": dated(lambda d: f"{d.month}/{d.day}/{d:%y}"),
     "day first": dated(lambda d: f"{d:%d/%m/%Y}"),
+    "day first, short year": dated(lambda d: f"{d:%d-%m-%y}"),
     "dotted": dated(lambda d: f"{d:%d.%m.%Y}"),
     "compact": dated(lambda d: f"{d:%Y%m%d}"),
     "month names": dated(lambda d: f"{d:%A, %B %d, %Y}"),
@@ -127,6 +128,8 @@ BAD = {
     "line 2: the comma in open": "date;open;high;low;close\n2024-03-08;1,234;1,234;1,234;1,234",
     "line 3: open '1206,5' is not a number": CLEAN.replace("1206", '"1206,5"'),
     "line 3: this time has no zone": flat("x", ("2024-03-08 15:00Z", 1), ("2024-03-08 15:01", 1)),
+    "line 2: '24-03-11' may start with its year": flat("x", ("24-03-11", 1), ("24-03-12", 1)),
+    "opposite way": flat("split", ("2024-03-11", 100, 1), ("2024-03-12", 50, "1:2")),
     "weekly or longer": flat("x", *((f"2024-0{month}-01", 1) for month in range(2, 9))),
     "no bar falls in the exchange's regular hours": flat("x", ("2024-03-09", 1)),
 }
@@ -217,6 +220,45 @@ def test_one_table_holds_many_symbols(load, text):
         load(text, "CC")
 
 
+@pytest.mark.parametrize("spelling", ["('{title}', '{ticker}')", "('{ticker}', '{title}')"])
+def test_yfinances_columns_load_from_parquet(tmp_path, calendar, spelling):
+    columns = {
+        spelling.format(title=title, ticker=ticker): [price]
+        for title in ("Close", "High", "Low", "Open")
+        for ticker, price in (("AA", 1.0), ("BB", 2.0))
+    }
+    pl.DataFrame({**columns, "Date": DAYS[:1]}).write_parquet(path := tmp_path / "both.parquet")
+    loaded = FileSource(path, calendar).load(["AA", "BB"], DAY, None, None)
+    assert [series.values[CLOSE, 0] for series in loaded.values()] == [1, 2]
+    assert loaded["AA"].dividend_status == "in_prices"
+
+
+def test_a_dividend_file_of_many_symbols_pays_each_only_its_own(load):
+    listed = "symbol,date,dividend\nBB,2024-03-11,0.5\nCC,2024-03-11,0.7\nX,2024-03-13,0.9"
+    assert amounts(load(CLEAN, dividends=listed)) == [0.9]
+    assert amounts(load(LONG, "BB", dividends=listed)) == [0.5]
+    assert amounts(load(CLEAN, "ZZ", dividends=listed)) == []
+    with pytest.raises(InputError, match="needs a symbol column"):
+        load(LONG, "BB", dividends="date,dividend\n2024-03-11,0.5")
+
+
+def test_a_single_file_is_the_symbol_asked_for_and_says_if_it_names_another(load):
+    text = flat("symbol", ("2024-03-08", 1, "AAPL"))
+    assert load(text, "AAPL").warnings == ()
+    assert load(text, "X").warnings == ("bars.csv holds AAPL, used here as X",)
+
+
+def test_every_symbol_that_a_folder_lists_can_be_loaded(tmp_path, calendar):
+    (tmp_path / "export_ADABTC-1d.csv").write_text(CLEAN)
+    source = FileSource(tmp_path, calendar)
+    assert list(source.load(source.symbols(), DAY, None, None)) == ["ADA/BTC"]
+
+
+def test_a_session_written_in_utc_with_no_zone_gets_a_warning(load):
+    series = load(flat("x", *((f"2024-03-11 {hour}:30", 1) for hour in range(13, 20))))
+    assert "none is in the morning" in series.warnings[0]
+
+
 def test_a_single_file_is_one_symbol_only(tmp_path, calendar):
     (path := tmp_path / "whatever.csv").write_text(CLEAN)
     source = FileSource(path, calendar, ["SPY"])
@@ -275,6 +317,9 @@ TOLD = {
         (D2, 49, 49, 1, 0),
         (D3, 49, 49, 0, 2),
     ),
+    "raw under yfinance's names": flat(
+        "dividends,stock splits", (D1, 100, 0, 0), (D2, 98, 2, 0), (D3, 49, 0, 2)
+    ),
     "ratio as text": flat("dividend,split", (D1, 50, "", ""), (D2, 49, 1, ""), (D3, 49, "", "2:1")),
 }
 
@@ -286,6 +331,13 @@ def test_splits_and_dividends_count_once_however_they_are_told(load, form):
     assert series.splits == ((to_instant(f"{D3} 09:30"), 2, 1),)
     assert (amounts(series), series.dividend_status, series.warnings) == ([2], "paid", ())
     assert series.total_return() == pytest.approx([100, 100, 100])
+
+
+def test_prices_tell_whether_a_five_for_four_split_is_already_in_them(load):
+    raw = load(flat("x", (D1, 100), (D2, 80)), splits=f"date,split\n{D2},5:4")
+    assert raw.values[CLOSE].tolist() == [100, 80]
+    adjusted = load(flat("split", (D1, 80, 1), (D2, 80, 1.25)))
+    assert adjusted.values[CLOSE].tolist() == [100, 80]
 
 
 def test_a_dividend_in_a_column_and_in_a_file_is_paid_once_or_disputed(load):
@@ -312,6 +364,11 @@ def test_fully_adjusted_prices_pay_nothing_more(load):
     assert (load(same).dividend_status, load(same).dividends) == ("in_prices", ())
     only_adjusted = CLEAN.replace(HEAD, "date,adj open,adj high,adj low,adj close,volume\n")
     assert load(only_adjusted).dividend_status == "in_prices"
+
+
+def test_yfinances_intraday_prices_hold_no_dividends(load):
+    rows = (f"{D1} 15:30", 50, 0, 0), (f"{D2} 09:30", 49, 1, 0), (f"{D2} 10:30", 49, 0, 0)
+    assert amounts(load(flat("dividends,stock splits", *rows))) == [1]
 
 
 def test_an_unlisted_split_gets_a_warning_and_a_crash_does_not(load):

@@ -230,7 +230,11 @@ def test_each_wake_asks_only_for_the_newest_bars(rig, truth):
         assert since >= rig.clock.now - HOUR
 
 
-def test_intraday_bars_are_as_quoted_across_a_split(rig, truth):
+@pytest.mark.parametrize(
+    ("rig", "adjusted"), [("alpaca", False), ("yahoo", False), ("yahoo", True)], indirect=["rig"]
+)
+def test_intraday_bars_are_as_quoted_across_a_split(rig, truth, adjusted):
+    rig.server.adjusts_intraday = adjusted
     series = rig.backtest("GROWTH", 5 * MINUTE, date(2023, 5, 25), date(2023, 5, 31))
     assert_as_quoted(series, truth[1]["GROWTH"])
     series = rig.backtest("GROWTH", 5 * MINUTE, date(2023, 5, 25), date(2023, 6, 9))

@@ -1,6 +1,7 @@
 """Yahoo's chart and quote endpoints on loopback, for the real yfinance to call.
 
-Point `TRADEWARDEN_YAHOO_URL` at it. Like Yahoo, it adjusts all history for every split so far.
+Point `TRADEWARDEN_YAHOO_URL` at it. It adjusts history for every split so far, though Yahoo
+leaves some intraday bars as they were quoted (`adjusts_intraday`).
 """
 
 import numpy as np
@@ -14,6 +15,7 @@ NOT_FOUND = {"code": "Not Found", "description": "No data found, symbol may be d
 class YahooServer(MarketServer):
     lists_splits = True
     adjusts = True
+    adjusts_intraday = True
 
     def answer(self, path, query, headers):
         if "/finance/" not in path:
@@ -42,7 +44,8 @@ class YahooServer(MarketServer):
         starts, values = self.bars(symbol, parse_interval(query["interval"]))
         splits, dividends = self.actions(symbol)
         amounts = {dividend.time: float(dividend.amount) for dividend in dividends}
-        for split in splits if self.adjusts else ():
+        adjusts = self.adjusts and (self.adjusts_intraday or query["interval"] == "1d")
+        for split in splits if adjusts else ():
             ratio = split.new / split.old
             values[:4, starts < split.time] /= ratio
             values[4, starts < split.time] *= ratio

@@ -159,8 +159,8 @@ class _Check:
 
     def _cut_run(self, cut: int) -> _Run:
         self._source.instant = cut
-        with self._reads.cut_at(cut):
-            return self._backtest(cut, self._source)
+        with self._reads.cut_at(cut) as scratch:
+            return self._backtest(cut, self._source, scratch)
 
     def _surely_escaped(self, cut: int) -> set[Path]:
         escaped = self._reads.escaped
@@ -170,9 +170,9 @@ class _Check:
                 escaped &= self._reads.escaped
         return escaped
 
-    def _backtest(self, until: int, source: CutSource | None) -> _Run:
+    def _backtest(self, until: int, source: CutSource | None, scratch: Path | None = None) -> _Run:
         run = _Run(until)
-        with TemporaryDirectory(prefix="tradewarden-check-") as folder:
+        with TemporaryDirectory(prefix="tradewarden-check-", dir=scratch) as folder:
             try:
                 with self._fresh_class() as strategy_class, probing(run.traces.append):
                     run_backtest(
@@ -220,10 +220,12 @@ class _Check:
         orders = sum(not key.run_id for key in whole)
         lines = [
             f"Look-ahead check passed: with the data cut at {len(cuts)} moments, nothing earlier "
-            f"changed ({orders} orders and cancels, {len(self._first.traces)} agent runs)."
+            f"changed (orders and cancels: {orders}; agent runs: {len(self._first.traces)})."
         ]
         if self._reads.other:
-            lines.append(f"Not cut, as they hold no bars: {_listed(self._reads.other)}.")
+            lines.append(
+                f"Not checked: {_listed(self._reads.other)}. Only prices in CSV or Parquet are cut."
+            )
         if not self._from_file and not is_bundled(self._class):
             lines.append("Data read before the check began was not cut; --strategy FILE cuts it.")
         return "\n".join(lines)

@@ -22,10 +22,11 @@ from unittest.mock import patch
 
 import polars as pl
 
-from tradewarden.evidence.cutting import PARQUET_SUFFIXES, DatedFile, read_dated_file
+from tradewarden.evidence.cutting import DatedFile, read_dated_file
 from tradewarden.market.calendar import Hours
+from tradewarden.market.table import SUFFIXES
 
-_SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET_SUFFIXES)
+_UNREAD = (".json", ".gz", ".zip", ".pkl", ".pickle", ".xls", ".xlsx", ".feather", ".npy", ".npz")
 _POLARS_READERS = ("read_csv", "scan_csv", "read_parquet", "scan_parquet")
 _POLARS_WRITERS = (
     *((pl.DataFrame, name) for name in ("write_csv", "write_parquet")),
@@ -51,10 +52,11 @@ class FileReads:
         self._ours: set[Path] = set()
         self.cut: set[Path] = set()  # what the last run was given a copy of
         self.escaped: set[Path] = set()  # data files that the last run read whole
-        self.other: set[Path] = set()  # tables of another kind, which are never cut
+        self.other: set[Path] = set()  # data of another kind or format, which are never cut
 
     @contextmanager
-    def cut_at(self, instant: int) -> Iterator[None]:
+    def cut_at(self, instant: int) -> Iterator[Path]:
+        """Yields a scratch folder, whose files are left alone."""
         self.cut, self.escaped, self._ours = set(), set(), set()
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="tradewarden-cut-")))
@@ -90,7 +92,7 @@ class FileReads:
                 stack.enter_context(patch.object(owner, name, redirected))
             stack.enter_context(_audited(notice))
             try:
-                yield
+                yield folder
             finally:
                 for path in native() - self._ours:
                     notice(path)
@@ -98,14 +100,15 @@ class FileReads:
     def _dated_file(self, name: Any, besides: Path) -> DatedFile | None:
         if getattr(self._own, "reading", False) or not isinstance(name, str | os.PathLike):
             return None
-        if not (path := Path(name)).name.lower().endswith(_SUFFIXES):
+        if not (path := Path(name)).name.lower().endswith(SUFFIXES + _UNREAD):
             return None
         path = path.expanduser().resolve()
         if any(map(path.is_relative_to, (besides.resolve(), *self._ignored))) or not path.is_file():
             return None
         if path not in self._dated:
             with self._reading(path):
-                self._dated[path] = read_dated_file(path, self._hours)
+                unread = path.suffix.lower() in _UNREAD
+                self._dated[path] = None if unread else read_dated_file(path, self._hours)
             if self._dated[path] is None:
                 self.other.add(path)
         return self._dated[path]

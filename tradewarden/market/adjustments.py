@@ -12,7 +12,7 @@ from tradewarden.market.series import CLOSE, OPEN, VOLUME, BarSeries, Floats
 
 Actions = dict[date, float]  # by ex-date: new shares per old one, or cash per share
 
-_CLEAR_SPLIT = np.log(1.4)  # a smaller one cannot be told from an ordinary night's move
+_CLEAR_SPLIT = np.log(1.19)  # a smaller one cannot be told from an ordinary night's move
 _LIKELY_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
 
 
@@ -30,14 +30,14 @@ def within(actions: Mapping[date, float], times: Ints) -> Actions:
     return {day: value for day, value in actions.items() if first < day <= last}
 
 
-def shows_splits(times: Ints, values: Floats, splits: Actions) -> bool | None:
-    """Whether prices jump where `splits` say, or None if those are too small to tell."""
-    votes = []
+def split_jumps(times: Ints, values: Floats, splits: Actions) -> dict[date, float]:
+    """How much of each clear split its night's move shows: 1 in raw prices, 0 in adjusted ones."""
+    jumps = {}
     for day, ratio in splits.items():
         if abs(size := np.log(ratio)) > _CLEAR_SPLIT:
             at = _first_bar_of(day, times)
-            votes.append(np.log(values[CLOSE, at - 1] / values[OPEN, at]) / size > 0.5)
-    return bool(np.mean(votes) >= 0.5) if votes else None
+            jumps[day] = float(np.log(values[CLOSE, at - 1] / values[OPEN, at]) / size)
+    return jumps
 
 
 def undo_splits(

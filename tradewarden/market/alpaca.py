@@ -14,7 +14,7 @@ import numpy as np
 from tradewarden.core.clock import DAY, HOUR, MINUTE, Clock, to_datetime, to_instant
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.core.orders import is_crypto
-from tradewarden.market.adjustments import Actions, date_of
+from tradewarden.market.adjustments import date_of
 from tradewarden.market.cache import History, Span
 from tradewarden.market.calendar import Calendar
 from tradewarden.market.quotes import Price
@@ -50,7 +50,7 @@ class AlpacaData:
         return _FIRST_BAR
 
     def fetch(
-        self, symbols: Sequence[str], seconds: int, span: Span, splits: Mapping[str, Actions]
+        self, symbols: Sequence[str], seconds: int, span: Span, daily: Mapping[str, History]
     ) -> dict[str, History]:
         names = {_spelt(symbol): symbol for symbol in symbols}
         with _as_data_errors():
@@ -120,7 +120,8 @@ class AlpacaData:
         start, end = (f"{to_datetime(x):%Y-%m-%dT%H:%M:%SZ}" for x in (span[0], span[1] - 1))
         window = {"symbols": ",".join(names), "start": start, "end": end, "limit": 10_000}
         for page in self._pages(f"{root}/bars", query | window) if start <= end else ():
-            for name, bars in (page["bars"] or {}).items():
+            for name in names:
+                bars = (page["bars"] or {}).get(name, ())
                 rows = [(to_instant(b["t"]), b["o"], b["h"], b["l"], b["c"], b["v"]) for b in bars]
                 chunks[name].append(np.array(rows, np.float64).reshape(-1, 6))
         tables = {name: np.concatenate(parts).T for name, parts in chunks.items()}

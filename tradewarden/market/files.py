@@ -12,11 +12,10 @@ import polars as pl
 from tradewarden.core.errors import InputError
 from tradewarden.market.adjustments import Actions
 from tradewarden.market.calendar import Calendar
-from tradewarden.market.reader import read_actions, read_rows, to_series
+from tradewarden.market.reader import read_rows, to_actions, to_series
 from tradewarden.market.series import BarSeries
-from tradewarden.market.table import Table
+from tradewarden.market.table import SUFFIXES, Table
 
-_SUFFIXES = (".csv", ".parquet", ".pq", ".tsv", ".txt")
 _ACTIONS = {"dividend": "_DIVIDENDS", "split": "_SPLITS"}
 _PAIR = re.compile(r"(?<![A-Z])([A-Z]{3,5})[-_/]?(USD[TC]?|BTC|ETH|EUR)(?![A-Z])")
 
@@ -40,9 +39,7 @@ class FileSource:
     def symbols(self) -> list[str]:
         if not self._is_folder:
             return list(self._tables)
-        names = (paths[0].stem.upper() for paths in self._files.values())
-        endings = tuple(_ACTIONS.values())
-        return sorted(_symbol_of(name) for name in names if not name.endswith(endings))
+        return sorted(self._stems)
 
     def load(
         self, symbols: Sequence[str], seconds: int, start: date | None, end: date | None
@@ -52,7 +49,10 @@ class FileSource:
                 table = self._table(symbol)
                 beside = self._actions_beside(table.path, symbol)
                 hours = self._calendar.for_symbol(symbol)
-                self._loaded[symbol] = to_series(table, symbol, hours, seconds, beside)
+                series = to_series(table, symbol, hours, seconds, beside)
+                named = [name for name in _by_symbol(table) if not _alike(symbol, name)]
+                notes = (f"{table.path.name} holds {name}, used here as {symbol}" for name in named)
+                self._loaded[symbol] = replace(series, warnings=(*notes, *series.warnings))
         return {symbol: self._loaded[symbol] for symbol in symbols}
 
     @cached_property
@@ -62,22 +62,27 @@ class FileSource:
         files: dict[str, list[Path]] = {}
         try:
             for path in sorted(folder.iterdir()):
-                if path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "~")):
+                if path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~")):
                     files.setdefault(_key(path.stem), []).append(path)
         except OSError as error:
             raise InputError(f"cannot list {folder}: {error.strerror}") from None
         return files
 
     @cached_property
+    def _stems(self) -> dict[str, str]:
+        """The names of the folder's bar files, by symbol."""
+        stems = (paths[0].stem.upper() for paths in self._files.values())
+        endings = tuple(_ACTIONS.values())
+        return {_symbol_of(stem): stem for stem in stems if not stem.endswith(endings)}
+
+    @cached_property
     def _tables(self) -> dict[str, Table]:
         """What the one file holds, by symbol."""
         table = read_rows(self._path)
         tables = _by_symbol(table)
-        if not tables:
-            return {self._only or _symbol_of(self._path.stem.upper()): table}
-        if self._only and len(tables) == 1 and _alike(self._only, *tables):
+        if self._only and len(tables) <= 1:
             return {self._only: table}
-        return tables
+        return tables or {_symbol_of(self._path.stem.upper()): table}
 
     def _file(self, name: str) -> Path | None:
         paths = self._files.get(_key(name), [])
@@ -90,7 +95,7 @@ class FileSource:
     def _table(self, symbol: str) -> Table:
         if not self._is_folder:
             tables = self._tables
-        elif path := self._file(symbol):
+        elif path := self._file(symbol) or self._file(self._stems.get(symbol, symbol)):
             tables = _by_symbol(table := read_rows(path))
             if len(tables) <= 1:
                 return table
@@ -109,11 +114,19 @@ class FileSource:
 
     def _actions_beside(self, bars: Path, symbol: str) -> dict[str, Actions]:
         """From the files named after the bar file or else after the symbol."""
-        stems = [bars.stem, symbol] if self._is_folder or len(self._tables) == 1 else [symbol]
         found: dict[str, Actions] = {}
         for field, ending in _ACTIONS.items():
-            if path := next(filter(None, (self._file(stem + ending) for stem in stems)), None):
-                found[field] = read_actions(path, field)
+            own = self._file(symbol + ending)
+            if not (path := self._file(bars.stem + ending) or own):
+                continue
+            parts = _by_symbol(table := read_rows(path, (field,)))
+            shared = not self._is_folder and len(self._tables) > 1 and path != own
+            if shared and not parts and len(table.frame):
+                raise InputError(f"{path} needs a symbol column, since {bars.name} holds several")
+            if shared or len(parts) > 1:
+                rows = (part for name, part in parts.items() if _alike(symbol, name))
+                table = next(rows, replace(table, frame=table.frame.clear()))
+            found[field] = to_actions(table, field)
         return found
 
 

@@ -30,7 +30,7 @@ def read_rows(path: Path, needs: tuple[str, ...] = PRICES) -> Table:
     table = read_table(path, needs)
     frame, main = table.frame, needs[-1]
     if main not in frame or needs[0] not in frame:  # a file of adjusted prices only
-        frame = frame.with_columns(pl.col(f"adj_{name}").alias(name) for name in PRICES)
+        frame = frame.with_columns(pl.col(f"adj_{name}").alias(name) for name in needs)
         table = replace(table, frame=frame, titles=table.titles | {"onlyadjusted"})
     ends_in_words = len(frame) and str(frame["time"][-1])[:1].isalpha()
     if ends_in_words or frame[main].null_count() or frame[main].dtype == pl.String:
@@ -43,9 +43,8 @@ def read_rows(path: Path, needs: tuple[str, ...] = PRICES) -> Table:
     return with_numbers(table)
 
 
-def read_actions(path: Path, field: str) -> Actions:
-    """A file of dividends or of splits. One with no rows says that there were none."""
-    table = read_rows(path, (field,))
+def to_actions(table: Table, field: str) -> Actions:
+    """One symbol's dividends or splits. No rows means that there were none."""
     if table.frame.is_empty():
         return {}
     if (blank := ~np.isfinite(table.frame[field].to_numpy())).any():
@@ -68,6 +67,11 @@ def to_series(
     if not daily and _stamped_at_end(times, seconds, hours):
         times = times - seconds
         warnings.append(f"{symbol}'s bars are stamped at their end, and were moved to their start")
+    if not daily and stamps.offsets is None and _starts_too_late(times, hours):
+        warnings.append(
+            f"{symbol}'s times have no zone and were read as New York's, but none is in the "
+            "morning; if they are another zone's, write its offset after each, as in 14:30Z"
+        )
     values, splits, dividends, status = _actions(table, times, values, beside, daily)
     if status == "in_prices" and beside.get("dividend"):
         warnings.append(f"{symbol}'s prices already hold its dividends; their file was not used")
@@ -178,6 +182,13 @@ def _stamped_at_end(times: Ints, seconds: int, hours: Hours) -> bool:
     return bool(((times > opens) & (times <= closes)).all() and (times == closes).any())
 
 
+def _starts_too_late(times: Ints, hours: Hours) -> bool:
+    """True of a New York session written in UTC or a European time."""
+    sessions = np.searchsorted(hours.opens, times, side="right") - 1
+    since_open = times - hours.opens[sessions]
+    return bool(since_open.min() >= 3 * HOUR and (times > hours.closes[sessions] + HOUR).any())
+
+
 def _checked_values(table: Table) -> Floats:
     frame = table.frame
     values = np.full((5, len(frame)), np.nan)
@@ -226,14 +237,12 @@ def _actions(
             _require_agreement(table, field, own, listed.get(field))
             listed[field] = own or listed.get(field, {})
     splits, dividends = listed.get("split", {}), listed.get("dividend")
-    raw = adjustments.shows_splits(times, values, splits)
+    raw = _shows_splits(table, times, values, splits)
+    # yfinance leaves Adj Close out when it has adjusted every daily price; Stooq always adjusts.
+    adjusting = "zamkniecie" in titles or (daily and bool(titles & {"stocksplits", "tickerrow"}))
+    in_prices = adjusting and "adj_close" not in frame and not raw
     if raw is None:
         raw = not titles & {"stocksplits", "onlyadjusted"} and "split" not in beside
-
-    # yfinance leaves Adj Close out when it has adjusted every price; Stooq always adjusts.
-    in_prices = "adj_close" not in frame and bool(
-        titles & {"stocksplits", "tickerrow", "zamkniecie"}
-    )
     if "onlyadjusted" in titles:
         in_prices = True
     elif "adj_close" in frame and daily:
@@ -257,6 +266,18 @@ def _actions(
     if splits and not raw:
         values, dividends = adjustments.undo_splits(times, values, splits, dividends)
     return values, splits, dividends, status
+
+
+def _shows_splits(table: Table, times: Ints, values: Floats, splits: Actions) -> bool | None:
+    """Whether prices jump where `splits` say, or None if those are too small to tell."""
+    jumps = adjustments.split_jumps(times, values, splits)
+    for day, jump in jumps.items():
+        if abs(jump + 1) < 0.15:
+            raise InputError(
+                f"{table.path}: on {day} the price moves the opposite way to a split of "
+                f"{splits[day]:g}; give new shares per old one, such as 2 or 2:1 when it halves"
+            )
+    return bool(np.median(list(jumps.values())) > 0.5) if jumps else None
 
 
 def _require_agreement(table: Table, field: str, own: Actions, other: Actions | None) -> None:

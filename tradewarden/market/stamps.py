@@ -120,8 +120,19 @@ def _from_words(table: Table, text: pl.Series) -> Stamps:
             f"{unclear!r} may be month first or day first, and no other row settles it; "
             "write dates as 2024-03-15",
         )
-    midnights = _mapped(table, days, readings[failures[1] < failures[0]])
-    return _with_clock(table, midnights, clocks)
+    reading = readings[failures[1] < failures[0]]
+    if _is_closer_year_first(reading):
+        raise table.fault(0, f"{days[0]!r} may start with its year; write dates as 2024-03-15")
+    return _with_clock(table, _mapped(table, days, reading), clocks)
+
+
+def _is_closer_year_first(reading: dict[str, int | None]) -> bool:
+    """Whether dates such as 24-03-15 would follow one another more closely with the year first."""
+    if not all(re.fullmatch(r"\d\d\D\d\d?\D\d\d", text) for text in reading):
+        return False
+    both = [[_day(f"20{text}", False) for text in reading], list(reading.values())]
+    year_first, year_last = np.abs(np.diff(np.array(both, float))).sum(axis=1)
+    return bool(year_first < year_last)
 
 
 def _day(text: str, day_first: bool) -> int | None:

@@ -12,10 +12,21 @@ from tradewarden.core.errors import InputError
 from tradewarden.market.columns import PRICES, TEXTS, find_fields, plain_name
 
 MAX_FILE_BYTES = 2**30
+PARQUET_SUFFIXES = (".parquet", ".pq")
+SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET_SUFFIXES)
 _HEAD_BYTES, _HEAD_LINES = 2**18, 60
 _SEPARATORS = ",;\t|"
 _ROW_TIME = r"\d[\d./: TZ+-]{5,}(\|\d+:[\d:]+(?=\|))?"  # of cells joined by |
 _MORE_NAMES = {"dividend": {"amount": "dividend", "value": "dividend"}, "split": {"ratio": "split"}}
+
+
+@dataclass(slots=True)
+class Layout:
+    titles: list[str]
+    fields: dict[str, list[int]]  # the positions of each field's columns
+    separator: str = ","
+    skip: int = 0  # lines before the first row
+    tickers: Sequence[str] = ()  # for each column, where symbols stand side by side
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,19 +36,11 @@ class Table:
     path: Path
     frame: pl.DataFrame
     titles: frozenset[str]  # the file's own column names, as `plain_name` spells them
+    layout: Layout
 
     def fault(self, row: int, cause: str) -> InputError:
-        unit = "row" if _is_parquet(self.path) else "line"
+        unit = "row" if is_parquet(self.path) else "line"
         return InputError(f"{self.path}, {unit} {self.frame['line'][int(row)]}: {cause}")
-
-
-@dataclass(slots=True)
-class _Layout:
-    titles: list[str]
-    fields: dict[str, list[int]]
-    separator: str = ","
-    skip: int = 0  # lines before the first row
-    tickers: Sequence[str] = ()  # for each column, where symbols stand side by side
 
 
 def read_table(path: Path, needs: Sequence[str] = PRICES) -> Table:
@@ -48,23 +51,24 @@ def read_table(path: Path, needs: Sequence[str] = PRICES) -> Table:
                 f"{path} is {size / 2**30:.1f} GiB and the limit is {MAX_FILE_BYTES >> 30} GiB; "
                 "split it by symbol, or save it as Parquet"
             )
-        layout, frame = (_read_parquet if _is_parquet(path) else _read_csv)(path, needs)
+        layout, frame = (_read_parquet if is_parquet(path) else _read_csv)(path, needs)
     except (OSError, csv.Error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"cannot read {path}: {cause[:200]}") from None
     titles = {plain_name(title) for title in layout.titles}
     if layout.tickers:
         titles.add("tickerrow")
-    return Table(path, _named(frame, layout), frozenset(titles))
+    return Table(path, _named(frame, layout), frozenset(titles), layout)
 
 
-def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in PARQUET_SUFFIXES
 
 
-def _read_parquet(path: Path, needs: Sequence[str]) -> tuple[_Layout, pl.DataFrame]:
+def _read_parquet(path: Path, needs: Sequence[str]) -> tuple[Layout, pl.DataFrame]:
     frame = pl.read_parquet(path, glob=False)
-    layout = _Layout(frame.columns, find_fields(frame.columns, _MORE_NAMES.get(needs[0], {})))
+    titles, tickers = _two_levels(frame.columns)
+    layout = Layout(titles, find_fields(titles, _MORE_NAMES.get(needs[0], {})), tickers=tickers)
     if "time" not in layout.fields:  # an index that pandas saved without a name
         layout.fields["time"] = [at for at, kind in enumerate(frame.dtypes) if kind.is_temporal()]
     _require(path, layout, needs)
@@ -72,7 +76,17 @@ def _read_parquet(path: Path, needs: Sequence[str]) -> tuple[_Layout, pl.DataFra
     return layout, frame.with_row_index("line", 1)
 
 
-def _read_csv(path: Path, needs: Sequence[str]) -> tuple[_Layout, pl.DataFrame]:
+def _two_levels(names: list[str]) -> tuple[list[str], list[str]]:
+    """Titles and any tickers. pandas saves yfinance's columns under names like ('Open', 'SPY')."""
+    pairs = [re.fullmatch(r"\('(.*)', '(.*)'\)", name) for name in names]
+    if not any(pairs):
+        return names, []
+    levels = [[pair[level] if pair else "" for pair in pairs] for level in (1, 2)]
+    titles, tickers = sorted(levels, key=lambda level: -len(find_fields(level, {})))
+    return [title or name for title, name in zip(titles, names, strict=True)], tickers
+
+
+def _read_csv(path: Path, needs: Sequence[str]) -> tuple[Layout, pl.DataFrame]:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
     if "\0" in head:
@@ -115,14 +129,14 @@ def _read_csv(path: Path, needs: Sequence[str]) -> tuple[_Layout, pl.DataFrame]:
     return layout, frame
 
 
-def _find_layout(path: Path, lines: list[str], needs: Sequence[str]) -> _Layout:
+def _find_layout(path: Path, lines: list[str], needs: Sequence[str]) -> Layout:
     """The first line that is a header or, in a file without one, a bar."""
-    nearest = _Layout([], {})
+    nearest = Layout([], {})
     for number, line in enumerate(lines):
         for separator in _SEPARATORS + " " * (needs == PRICES):
             cells = _cells(line, separator)
             fields = find_fields(cells, _MORE_NAMES.get(needs[0], {}))
-            layout = _Layout(cells, fields, separator, number + 1)
+            layout = Layout(cells, fields, separator, number + 1)
             dated = "time" in fields or needs == PRICES or cells[:1] == [""]
             if dated and len(cells) > 1 and not _missing(layout, needs):
                 return _with_ticker_row(layout, lines)
@@ -134,13 +148,13 @@ def _find_layout(path: Path, lines: list[str], needs: Sequence[str]) -> _Layout:
                 if titled or (needs != PRICES and len(cells) > 2):
                     break  # the columns' order cannot be assumed
                 fields = {field: [at] for at, field in enumerate(order)}
-                return _Layout([""] * len(cells), fields, separator, number)
+                return Layout([""] * len(cells), fields, separator, number)
     if nearest.fields:
         return _with_ticker_row(nearest, lines)
     if not "".join(lines).strip():
         if needs == PRICES:
             raise InputError(f"{path} is empty")
-        return _Layout(["", ""], {"time": [0], needs[0]: [1]}, skip=len(lines))
+        return Layout(["", ""], {"time": [0], needs[0]: [1]}, skip=len(lines))
     raise InputError(
         f"{path} has no header in its first {_HEAD_LINES} lines; "
         f"name its columns date, {', '.join(needs)}"
@@ -152,7 +166,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(rows, [])]
 
 
-def _with_ticker_row(layout: _Layout, lines: list[str]) -> _Layout:
+def _with_ticker_row(layout: Layout, lines: list[str]) -> Layout:
     """Take in the rows that pandas writes round a header: tickers, and the index's name."""
     header = layout.skip - 1
     for number in range(max(0, header - 1), min(header + 3, len(lines))):
@@ -168,13 +182,13 @@ def _with_ticker_row(layout: _Layout, lines: list[str]) -> _Layout:
     return layout
 
 
-def _missing(layout: _Layout, needs: Sequence[str]) -> list[str]:
+def _missing(layout: Layout, needs: Sequence[str]) -> list[str]:
     if all(f"adj_{field}" in layout.fields for field in needs):
         return []
     return [field for field in needs if field not in layout.fields]
 
 
-def _require(path: Path, layout: _Layout, needs: Sequence[str]) -> None:
+def _require(path: Path, layout: Layout, needs: Sequence[str]) -> None:
     if missing := ["date"] * (not layout.fields.get("time")) + _missing(layout, needs):
         raise InputError(
             f"{path} has no column for {', '.join(missing)}; "
@@ -185,7 +199,7 @@ def _require(path: Path, layout: _Layout, needs: Sequence[str]) -> None:
             raise InputError(f"{path} has {len(found)} columns for {field}; keep one")
 
 
-def _named(frame: pl.DataFrame, layout: _Layout) -> pl.DataFrame:
+def _named(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """One long table, whether or not the file has its symbols side by side."""
     if not layout.tickers:
         columns = [frame[str(found[0])].alias(field) for field, found in layout.fields.items()]

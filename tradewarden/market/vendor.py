@@ -12,7 +12,7 @@ import numpy as np
 
 from tradewarden.core.clock import DAY, HOUR, MINUTE, Clock, format_interval, to_instant
 from tradewarden.core.errors import DataError, InputError
-from tradewarden.market.adjustments import Actions, date_of, unlisted_splits
+from tradewarden.market.adjustments import date_of, unlisted_splits
 from tradewarden.market.cache import BarCache, History, Span
 from tradewarden.market.calendar import Calendar, Hours
 from tradewarden.market.series import CLOSE, BarSeries, make_series
@@ -38,11 +38,11 @@ class Vendor(Protocol):
         """How far back it has bars of this length."""
 
     def fetch(
-        self, symbols: Sequence[str], seconds: int, span: Span, splits: Mapping[str, Actions]
+        self, symbols: Sequence[str], seconds: int, span: Span, daily: Mapping[str, History]
     ) -> dict[str, History]:
         """Bars as quoted, an unfinished one included, and with daily bars their actions.
 
-        `symbols` share a market, and `splits` are theirs up to now.
+        `symbols` share a market, and `daily` are their daily bars and actions so far.
         """
 
 
@@ -218,9 +218,9 @@ class VendorSource:
                     f"Fetching {format_interval(seconds)} bars for {', '.join(batch)} "
                     f"from {self.name} ({done}/{total})"
                 )
-                splits = {symbol: self._history(symbol, DAY).splits for symbol in batch}
+                daily = {symbol: self._history(symbol, DAY) for symbol in batch}
                 span = max(since, self._vendor.earliest(seconds, until)), until
-                fetched = self._vendor.fetch(batch, seconds, span, splits)
+                fetched = self._vendor.fetch(batch, seconds, span, daily)
                 for symbol in batch:
                     yield symbol, (since, until), _sound(fetched.get(symbol, History()))
 

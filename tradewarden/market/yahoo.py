@@ -14,11 +14,11 @@ from tradewarden.core.clock import DAY, HOUR, MINUTE, to_datetime
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.core.orders import is_crypto
 from tradewarden.core.text import redact, terminal_safe
-from tradewarden.market.adjustments import Actions, shows_splits, undo_splits, within
+from tradewarden.market.adjustments import date_of, split_jumps, undo_splits, within
 from tradewarden.market.cache import History, Span
 from tradewarden.market.quotes import Price
 from tradewarden.market.rate_limit import RateLimit
-from tradewarden.market.series import VOLUME
+from tradewarden.market.series import CLOSE, VOLUME
 
 _REQUESTS_PER_MINUTE = 120  # Yahoo publishes no limit
 _QUOTE_URL = "https://query1.finance.yahoo.com/v7/finance/quote"
@@ -50,7 +50,7 @@ class YahooData:
         return max(DAY, (now // DAY + 1 - _INTERVALS[seconds][1]) * DAY)
 
     def fetch(
-        self, symbols: Sequence[str], seconds: int, span: Span, splits: Mapping[str, Actions]
+        self, symbols: Sequence[str], seconds: int, span: Span, daily: Mapping[str, History]
     ) -> dict[str, History]:
         [symbol], history, step = symbols, History(), _INTERVALS[seconds][2] * DAY
         for since in range(*span, step):
@@ -58,8 +58,10 @@ class YahooData:
                 history.add(self._chart(symbol, seconds, (since, min(since + step, span[1]))))
         if not (history.values[VOLUME] > 0).any():
             history.values[VOLUME] = np.nan
-        if len(history.times):
-            _restore_quoted(history, history.splits if seconds == DAY else splits[symbol])
+        if len(history.times) and seconds == DAY:
+            _restore_quoted(history)
+        elif daily[symbol].splits:
+            _match_daily(history, daily[symbol])
         return {symbol: history}
 
     def prices(self, symbols: list[str]) -> dict[str, Price]:
@@ -148,16 +150,25 @@ class YahooData:
             raise DataError(f"no usable reply from Yahoo for {what}: {cause}") from None
 
 
-def _restore_quoted(history: History, splits: Actions) -> None:
-    """Yahoo adjusts for every split up to today, though on the day it may not have yet."""
-    adjusted = {
-        day: ratio
-        for day, ratio in splits.items()
-        if not shows_splits(history.times, history.values, within({day: ratio}, history.times))
-    }
+def _restore_quoted(history: History) -> None:
+    """Yahoo adjusts daily bars for every split, though on the day it may not have yet."""
+    jumps = split_jumps(history.times, history.values, within(history.splits, history.times))
+    adjusted = {day: ratio for day, ratio in history.splits.items() if jumps.get(day, 0) < 0.5}
     history.values, history.dividends = undo_splits(
         history.times, history.values, adjusted, history.dividends
     )
+
+
+def _match_daily(history: History, daily: History) -> None:
+    """Only some intraday bars come adjusted, so each day is put in its daily bar's shares."""
+    days, firsts = np.unique(history.times // DAY * DAY, return_index=True)
+    for day, first, end in zip(days, firsts, [*firsts[1:], None], strict=False):
+        later = [ratio for ex_date, ratio in sorted(daily.splits.items()) if ex_date > date_of(day)]
+        scales, bars = np.cumprod([1, *later]), history.values[:, first:end]
+        quoted = daily.values[CLOSE, max(0, np.searchsorted(daily.times, day, "right") - 1)]
+        scale = scales[np.abs(scales * bars[CLOSE, -1] / quoted - 1).argmin()]
+        bars[:VOLUME] *= scale
+        bars[VOLUME] /= scale
 
 
 def _spelt(symbol: str) -> str:
