@@ -76,6 +76,15 @@ def test_times_are_the_exchanges_and_now_is_the_clocks(sql, view):
     assert one(sql, "SELECT max(time) FROM bars") == datetime(2023, 6, 1)
 
 
+def test_the_time_of_day_is_the_clocks_too(sql):
+    assert one(sql, "SELECT current_time || ' ' || localtime") == "09:30:00 09:30:00"
+
+
+def test_a_with_clause_may_build_on_earlier_ones_and_on_itself(sql):
+    counted = "c(n) AS (FROM a UNION ALL SELECT n + 1 FROM c WHERE n < 3)"
+    assert one(sql, f"WITH RECURSIVE a AS (SELECT 1), {counted} SELECT sum(n) FROM c") == 6
+
+
 def test_ordinary_analysis_is_allowed(sql):
     (row,) = sql.query(
         """WITH r AS (SELECT symbol, time, close / lag(close) OVER (PARTITION BY symbol
@@ -112,6 +121,12 @@ def test_no_other_table_file_url_extension_or_setting_is_reachable(sql, tmp_path
             "FROM duckdb_settings()",
             "FROM pg_settings",
             "SELECT current_setting('home_directory')",
+            "WITH pg_settings AS (FROM pg_settings) FROM pg_settings",
+            "WITH a AS (FROM pg_settings), pg_settings AS (SELECT 1) FROM a",
+            "WITH RECURSIVE pg_settings AS (FROM pg_settings UNION FROM pg_settings) "
+            "FROM pg_settings",
+            "SELECT system.main.now()",
+            "FROM bars TABLESAMPLE 5",
             "SHOW ALL TABLES",
             f"FROM '{file}'",
             f"SELECT (SELECT max(close) FROM read_csv('{file}'))",

@@ -47,7 +47,7 @@ def test_a_bad_moment_is_refused(moment):
 
 
 def test_indicators_are_named_with_their_parameters(then):
-    run = tools_of(then._evidence)["get_indicators"].run
+    run = tools_of(then.evidence)["get_indicators"].run
     names = ["EMA(5)", "macd_5_10_3", "bbands_10_2.5_2.5", "sma_5000", "ht_trendline"]
     found = run({"symbol": "growth", "names": names})
     assert found["EMA(5)"] == pytest.approx(then.indicators.ema("GROWTH", 5))
@@ -66,7 +66,7 @@ def test_indicators_are_named_with_their_parameters(then):
 
 
 def test_sql_reads_stored_results_of_any_shape_and_is_traced(then):
-    run, call = tools_of(then._evidence)["duckdb_query"].run, ToolCall("1", "duckdb_query", {})
+    run, call = tools_of(then.evidence)["duckdb_query"].run, ToolCall("1", "duckdb_query", {})
     shapes = [
         {"symbol": "X", "columns": ["value"], "rows": [[1], [2]]},
         {"news": [{"value": 1}, {"value": 2}], "tags": []},

@@ -59,7 +59,8 @@ class AsOf:
     """The reading half of a `Strategy`, fixed at one moment."""
 
     def __init__(self, view: MarketView, evidence: Evidence) -> None:
-        self._view, self._evidence = view, evidence
+        self._view, self.evidence = view, evidence
+        self._evidence = evidence
         self.indicators, self.macro, self.news = evidence.indicators, evidence.macro, evidence.news
         self.filings, self.docs = evidence.filings, evidence.docs
 
@@ -76,13 +77,13 @@ class AsOf:
 
     def query(self, sql: str, tables: Tables | None = None) -> list[dict[str, Any]]:
         """One SELECT over `bars`, which holds the completed bars of `symbols`."""
-        return self._evidence.sql.query(sql, tables)
+        return self.evidence.sql.query(sql, tables)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._evidence.close()
+        self.evidence.close()
 
 
 def as_of(

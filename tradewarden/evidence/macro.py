@@ -1,6 +1,7 @@
 """FRED series as they were published at the time, later revisions left out."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from itertools import islice
 from operator import attrgetter
@@ -134,14 +135,14 @@ class Macro:
         first, last = iso_day(start, ""), iso_day(end, self._horizon.today.isoformat())
         in_range("limit", limit, 1, MOST_OBSERVATIONS)
         rows = self._rows("series/observations", series_id)
-        if not any(self._horizon.known(rows)):
+        if not any(self._current(reversed(rows))):
             raise self._no_vintage(series_id)
         day = attrgetter("date")
         wanted = rows[bisect_left(rows, first, key=day) : bisect_right(rows, last, key=day)]
         current = (
             Observation(date=row.date, value=float(row.value))
-            for row in self._horizon.known(reversed(wanted))
-            if row.realtime_end >= vintage and row.value != "."
+            for row in self._current(reversed(wanted))
+            if row.value != "."
         )
         observations = list(islice(current, limit))[::-1]
         return Series(series_id=series_id, vintage=vintage, observations=observations)
@@ -156,17 +157,21 @@ class Macro:
         for series in CATALOGUE.values():
             if series_id in series:
                 return series[series_id]
-        for row in self._horizon.known(self._rows("series", series_id)):
-            if row.realtime_end >= self._vintage():
-                return f"{row.title}, {row.units}, {row.frequency}"
+        for row in self._current(self._rows("series", series_id)):
+            return f"{row.title}, {row.units}, {row.frequency}"
         raise self._no_vintage(series_id)
+
+    def _current(self, rows: Iterable[_Row]) -> Iterator[_Row]:
+        """Those published by now and not yet replaced."""
+        vintage = self._vintage()
+        return (row for row in self._horizon.known(rows) if row.realtime_end >= vintage)
 
     def _vintage(self) -> str:
         return (self._horizon.today - timedelta(1)).isoformat()
 
     def _no_vintage(self, series_id: str) -> InputError:
         return InputError(
-            f"FRED has no vintage of {series_id} from {self._vintage()} or earlier; check the id. "
+            f"FRED has no vintage of {series_id} for {self._vintage()}; check the id. "
             "Revised figures are never used in a vintage's place"
         )
 

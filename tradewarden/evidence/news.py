@@ -111,10 +111,8 @@ def _all_pages(get: Get, query: Mapping[str, Any]) -> list[_Article]:
     for _ in range(_MOST_PAGES):
         page = msgspec.convert(get("/v1beta1/news", {**query, "page_token": token}), _Page)
         articles += page.news
-        if not page.next_page_token:
+        if not page.next_page_token or page.next_page_token == token:  # nothing lies beyond
             return articles
-        if page.next_page_token == token:
-            break
         token = page.next_page_token
     raise DataError("Alpaca's news for one day did not end")
 

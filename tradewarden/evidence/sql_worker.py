@@ -24,23 +24,24 @@ CREATE TABLE known_bars (symbol VARCHAR, time TIMESTAMP, open DOUBLE, high DOUBL
 CREATE VIEW bars AS SELECT symbol, time, open * scale AS open, high * scale AS high,
     low * scale AS low, close * scale AS close, volume / scale AS volume
     FROM (SELECT *, splits_then / splits_now AS scale FROM known_bars);
-CREATE MACRO now() AS getvariable('now');
-CREATE MACRO get_current_timestamp() AS getvariable('now');
-CREATE MACRO current_localtimestamp() AS getvariable('now');
-CREATE MACRO today() AS getvariable('now')::DATE;
-CREATE MACRO "current_date"() AS getvariable('now')::DATE;
 SET TimeZone = 'America/New_York';
 SET enable_progress_bar = false;
 SET temp_directory = '';
 SET enable_external_access = false;
 SET lock_configuration = true;
 """
+# DuckDB's clock functions, which are made to give the run's time as these types.
+_CLOCKS = {
+    **dict.fromkeys(("now", "get_current_timestamp", "current_localtimestamp"), "TIMESTAMP"),
+    **dict.fromkeys(("today", "current_date"), "DATE"),
+    **dict.fromkeys(("get_current_time", "current_localtime"), "TIME"),
+}
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
 # These read the engine's settings or state, the real time, or a random source.
 _REFUSED_FUNCTION = re.compile(
     r"random|.*uuid.*|setseed|nextval|currval|setval|stats|vector_type|write_log|sleep_ms|version"
-    r"|age|ago|txid_current|transaction_timestamp|get_current_time|get_block_size|pg_.*"
-    r"|json_serialize_.*|current_(?!date$|localtimestamp$).*"
+    r"|age|ago|txid_current|transaction_timestamp|get_block_size|pg_.*"
+    r"|json_serialize_.*|current_.*"
 )
 
 
@@ -60,6 +61,8 @@ class Database:
             }
         )
         self._db.execute(_SCHEMA)
+        for name, kind in _CLOCKS.items():
+            self._db.execute(f"""CREATE MACRO "{name}"() AS getvariable('now')::{kind}""")
 
     def clear(self) -> None:
         self._db.execute("TRUNCATE known_bars; CHECKPOINT")
@@ -107,6 +110,8 @@ class Database:
             raise Refused("only one SELECT statement can be run (a PIVOT needs an IN list)")
         for node, visible in _nodes(tree, tables):
             kind, name = node.get("type"), str(node.get("function_name", "")).lower()
+            if "sample" in node:
+                raise Refused("sampling is not allowed: a query must be repeatable")
             if kind == "BASE_TABLE":
                 if node["table_name"].lower() not in visible or node.get("schema_name"):
                     known = ", ".join(sorted(tables))
@@ -116,20 +121,30 @@ class Database:
                     raise Refused(f"{name}() is not allowed; select from bars")
             elif kind == "SHOW_REF" and "query" not in node:
                 raise Refused(f"SHOW is not allowed; the tables are: {', '.join(sorted(tables))}")
-            elif "sample" in node or _REFUSED_FUNCTION.fullmatch(name):
-                raise Refused(f"{name or 'sampling'} is not allowed: a query must be repeatable")
+            elif name in _CLOCKS:
+                if node.get("schema") or node.get("catalog"):  # DuckDB's own, with the real time
+                    raise Refused(f"write {name}() with no schema")
+            elif _REFUSED_FUNCTION.fullmatch(name):
+                raise Refused(f"{name} is not allowed: a query must be repeatable")
 
 
 def _nodes(value: Any, tables: set[str]) -> Iterator[tuple[dict[str, Any], set[str]]]:
-    """Every object of a parse tree, with the tables that it may name."""
-    if isinstance(value, dict):
-        if ctes := value.get("cte_map", {}).get("map"):
-            tables = tables | {cte["key"].lower() for cte in ctes}
-        yield value, tables
-        value = list(value.values())
+    """Every object of a parse tree, with the tables that it may name.
+
+    A WITH name counts only where it is defined: anywhere else it would be a system table's.
+    """
     if isinstance(value, list):
         for child in value:
-            if isinstance(child, dict | list):
+            yield from _nodes(child, tables)
+    elif isinstance(value, dict):
+        for cte in value.get("cte_map", {}).get("map", ()):
+            yield from _nodes(cte, tables)
+            tables = tables | {cte["key"].lower()}
+        yield value, tables
+        for key, child in value.items():
+            if key == "right" and value["type"] == "RECURSIVE_CTE_NODE":
+                yield from _nodes(child, tables | {value["cte_name"].lower()})
+            elif key != "cte_map" and isinstance(child, dict | list):
                 yield from _nodes(child, tables)
 
 

@@ -6,6 +6,7 @@ Every word of a docstring here is sent with every request, so they are terse.
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
@@ -19,6 +20,7 @@ from tradewarden.agents.tools.registry import (
     stored_results,
 )
 from tradewarden.core.clock import DAY
+from tradewarden.core.errors import DataError, InputError
 from tradewarden.evidence.checks import identifier, in_range
 from tradewarden.evidence.facade import Evidence
 from tradewarden.evidence.filings import Filings, Record
@@ -190,8 +192,11 @@ def _macro_tools(macro: Macro) -> list[Function]:
         if not series_id:
             return macro.list_series()
         series = macro.get_series(series_id, start, end, in_range("limit", limit, 1, 5000))
+        about = ""
+        with suppress(InputError, DataError):  # the figures are worth having without a title
+            about = macro.describe(series_id)
         return {
-            "about": macro.describe(series_id),
+            "about": about,
             "vintage": series["vintage"],
             "columns": ["date", "value"],
             "rows": [[row["date"], row["value"]] for row in series["observations"]],

@@ -17,7 +17,9 @@ class DataSettings(BaseModel, defer_build=True):
     tradewarden_open_wait_seconds: float = Field(
         30, ge=0, le=300, description="How long after the open to wait for a price from today."
     )
-    tradewarden_yahoo_url: str | None = Field(None, description="Another host for Yahoo's prices.")
+    tradewarden_yahoo_url: str | None = Field(
+        None, description="A base URL to use in place of all of Yahoo's hosts."
+    )
     tradewarden_yahoo_timeout_seconds: float = Field(
         20, gt=0, le=120, description="How long to wait for a reply from Yahoo."
     )

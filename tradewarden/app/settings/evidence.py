@@ -8,9 +8,16 @@ class EvidenceSettings(BaseModel, defer_build=True):
 
     fred_api_key: SecretStr | None = Field(None, description="For macro series.")
     sec_user_agent: str | None = Field(None, description="Your name and e-mail, for filings.")
-    tradewarden_fred_url: str | None = Field(None, description="Another FRED host, without /fred.")
-    tradewarden_sec_data_url: str | None = Field(None, description="Stands in for data.sec.gov.")
-    tradewarden_sec_archive_url: str | None = Field(None, description="Stands in for www.sec.gov.")
+    tradewarden_fred_url: str | None = Field(
+        None, description="FRED's base URL, without /fred; by default https://api.stlouisfed.org."
+    )
+    tradewarden_sec_data_url: str | None = Field(
+        None, description="The SEC's base URL for facts and lists; by default https://data.sec.gov."
+    )
+    tradewarden_sec_archive_url: str | None = Field(
+        None,
+        description="The SEC's base URL for tickers and filings; by default https://www.sec.gov.",
+    )
     tradewarden_evidence_timeout_seconds: float = Field(
         30, gt=0, le=600, description="How long to wait for a reply from FRED or the SEC."
     )
