@@ -19,7 +19,7 @@ class Busy(Strategy):
     """In one wake it does something for every panel."""
 
     symbols = ("SPY",)
-    risk = {"max_position_pct": 10, "max_daily_loss_pct": 5}  # noqa: RUF012
+    risk = {"max_position_pct": 10, "max_daily_loss_pct": 5}
 
     def initialize(self):
         self.agents.create(name="trader", allow_trading=True, system_prompt="Buy.")

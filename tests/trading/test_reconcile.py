@@ -279,6 +279,14 @@ def test_orders_that_the_book_has_forgotten_are_not_booked_again(sim, us):
     assert not us.events(HaltChanged)
 
 
+def test_a_prune_after_days_without_the_broker_forgets_nothing_that_it_will_list(sim, us):
+    us.order("buy", 10)
+    sim.clock.now += 7 * DAY
+    us.book.prune(sim.clock.now)
+    us.wake()
+    assert (us.fills, us.alerts) == ([("buy", 10)], [])
+
+
 def test_an_order_that_never_arrived_counts_until_it_is_resolved(sim, us):
     sim.fail("POST", "lost_request")
     order = us.order("buy", 10, **BRACKET)
