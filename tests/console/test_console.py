@@ -1,6 +1,9 @@
 import json
 import re
+import signal
 import stat
+import subprocess
+import sys
 
 import httpx2
 import pytest
@@ -151,7 +154,14 @@ def test_an_agents_order_is_told_by_the_console_by_why_and_as_text(cli):
         about = daemon.http.get("/decisions", params={"about": "demo"}, headers=BEARER).text
         other = daemon.http.get("/decisions", params={"about": '"><img>'}, headers=BEARER).text
     assert "<img" not in overview + about + other
-    for part in ("1 order waiting", "&lt;img src=x", "$100,000", "of 40%", "2024-03-18"):
+    for part in (
+        "1 order waiting",
+        "about $12,",
+        "&lt;img src=x",
+        "$100,000",
+        "of 40%",
+        "2024-03-18",
+    ):
         assert part in overview
     assert re.findall("<time>(.*?)</time>", about) == ["2024-03-15 11:00"]
     assert "Earnings beat" in about
@@ -223,3 +233,22 @@ def test_a_short_or_emptied_token_is_refused(cli, home, monkeypatch):
     monkeypatch.setenv("TRADEWARDEN_CONSOLE_TOKEN", "guessable")
     code, _, err = cli("console")
     assert (code, "TRADEWARDEN_CONSOLE_TOKEN" in err, "guessable" in err) == (2, True, False)
+
+
+def test_the_command_serves_until_ctrl_c_even_with_polars_loaded():
+    start = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "import polars; from tradewarden.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", start, "console", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdout.readline()
+            url, _, token = process.stdout.readline().strip().partition("#token=")
+            headers = {"Authorization": f"Bearer {token}"}
+            listing = httpx2.get(f"{url}runs", headers=headers, trust_env=False, timeout=60)
+            assert "There are none yet" in listing.text
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()

@@ -79,3 +79,10 @@ def test_figures_read_as_a_person_would_write_them(shown, text):
 def test_a_secret_that_straddles_a_cut_is_not_half_shown():
     register_secret("straddling-secret-value")
     assert "stradd" not in figures.excerpt("x" * 90 + "straddling-secret-value" + "y" * 50, 100)
+
+
+def test_a_curve_that_grows_a_hundredfold_is_drawn_on_a_log_scale():
+    line = charts.Line("Equity", np.array([1e5, 1e6, 1e7]))
+    html = charts.line_chart([0, 86400, 172800], [line], unit="money")
+    assert 'points="0,-500 1,-600 2,-700"' in html
+    assert re.findall(r">(\$\w+)<", html) == ["$100k", "$300k", "$1M", "$3M", "$10M"]

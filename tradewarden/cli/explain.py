@@ -70,8 +70,8 @@ def why(
         shown = [_as_data(decision, source.records) for decision in found[-last:]]
         print_json({"source": source.name, "total": len(found), "decisions": shown})
         return
-    part = f"the last {last} of " if len(found) > last else ""
-    say(f"{target} in {source.name}: {part}{count(len(found), 'decision')}\n")
+    some = f"the last {last} of " if len(found) > last else ""
+    say(f"{target} in {source.name}: {some}{count(len(found), 'decision')}\n")
     for decision in found[-last:]:
         limit = None if full else BRIEF
         terminal().print(show_decision(decision, source.records, source.zone, limit=limit))

@@ -40,7 +40,8 @@ def notices(status: Status) -> list[tuple[str, str]]:
     """Why it is not trading as usual, each with its tone."""
     found = []
     if status.state == "halted":
-        found.append((f"Halted: {status.reason or 'no entry is sent until a resume'}", "bad"))
+        why = f" ({status.reason})" if status.reason else ""
+        found.append((f"Halted{why}. Protective exits keep working.", "bad"))
     elif status.state == "reduce_only":
         found.append((f"Only exits are allowed: {status.reason}", "warn"))
     if status.leader is None:

@@ -1,8 +1,8 @@
 """The console's web application, and a server for it on loopback."""
 
-import logging
 import socket
 import threading
+import time
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -17,8 +17,6 @@ from tradewarden.console.pages import Section, show
 from tradewarden.core.errors import InputError, TradewardenError
 from tradewarden.report import pages
 from tradewarden.report.figures import excerpt
-
-log = logging.getLogger(__name__)
 
 HOST = "127.0.0.1"
 
@@ -92,7 +90,9 @@ class ConsoleServer:
         self._thread.start()
 
     def wait(self) -> None:
-        self._thread.join()
+        """Polls, because once Polars is imported Ctrl-C no longer interrupts a plain `join`."""
+        while self._thread.is_alive():
+            time.sleep(0.2)
 
     def stop(self) -> None:
         self._server.should_exit = True

@@ -109,7 +109,7 @@ class Alerts:
         until = f" before {moment(order.deadline, self._zone)}" if order.deadline else ""
         return (
             f"Approval needed{until}: {wording.trade(order.request)} "
-            f"({wording.terms(order.request)}). Use the console, or: tradewarden approve {order.id}"
+            f"({wording.proposal(order)}). Use the console, or: tradewarden approve {order.id}"
             f"\nReason given by {order.author}: {excerpt(order.reason, 300) or 'none'}"
         )
 

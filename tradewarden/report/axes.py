@@ -1,6 +1,7 @@
 """Where a chart's ticks go, and what they say."""
 
 import math
+from bisect import bisect_left, bisect_right
 from datetime import date, timedelta
 from typing import Literal
 
@@ -17,13 +18,24 @@ def value_ticks(low: float, high: float, unit: Unit) -> list[tuple[float, str]]:
     magnitude = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(s * magnitude for s in (1, 2, 5, 10) if (high - low) / (s * magnitude) <= 5.5)
     steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
-    scale, suffix = _scale(step, max(abs(low), abs(high)), unit)
+    return [(n * step, _label(n * step, step, max(abs(low), abs(high)), unit)) for n in steps]
+
+
+def log_ticks(low: float, high: float, unit: Unit) -> list[tuple[float, str]]:
+    """As `value_ticks`, for positive values on a logarithmic scale. Each is at its logarithm."""
+    ratio = high / low
+    leads = (1, 2, 5) if ratio < 100 else (1, 3) if ratio < 3_000 else (1,)
+    powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 2)
+    rounds = [lead * 10.0**power for power in powers for lead in leads]
+    enclosing = rounds[bisect_right(rounds, low) - 1 : bisect_left(rounds, high) + 1]
+    return [(math.log10(value), _label(value, value, value, unit)) for value in enclosing]
+
+
+def _label(value: float, step: float, largest: float, unit: Unit) -> str:
+    scale, suffix = _scale(step, largest, unit)
     digits = max(0, -math.floor(math.log10(step * scale) + 1e-9))
-    prefix = "$" if unit == "money" else ""
-    return [
-        (n * step, f"{'-' if n < 0 else ''}{prefix}{abs(n) * step * scale:,.{digits}f}{suffix}")
-        for n in steps
-    ]
+    prefix = ("-" if value < 0 else "") + ("$" if unit == "money" else "")
+    return f"{prefix}{abs(value) * scale:,.{digits}f}{suffix}"
 
 
 def _scale(step: float, largest: float, unit: Unit) -> tuple[float, str]:

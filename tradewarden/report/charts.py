@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tradewarden.core.clock import DAY
 from tradewarden.report import figures
-from tradewarden.report.axes import Unit, day_ticks, value_ticks
+from tradewarden.report.axes import Unit, day_ticks, log_ticks, value_ticks
 from tradewarden.report.pages import empty, part
 from tradewarden.report.statistics import Floats
 
@@ -43,7 +43,10 @@ def line_chart(
     marks: Sequence[Mark] = (),
     dividers: Sequence[tuple[int, str]] = (),
 ) -> Markup:
-    """Daily values against instants. `dividers` are labelled vertical rules."""
+    """Daily values against instants. `dividers` are labelled vertical rules.
+
+    Positive values that vary more than tenfold get a logarithmic scale, unless they are rates.
+    """
     days = np.asarray(times, dtype=np.int64) // DAY
     lines = [line for line in lines if np.isfinite(line.values).any()]
     if len(days) < 2 or not lines:
@@ -52,7 +55,10 @@ def line_chart(
     floors = [0.0] if any(line.filled for line in lines) else []
     values = np.concatenate([*(line.values for line in lines), [m.value for m in marks], floors])
     values = values[np.isfinite(values)]
-    ticks = value_ticks(float(values.min()), float(values.max()), unit)
+    least, most = float(values.min()), float(values.max())
+    logarithmic = unit != "percent" and 0 < least < most / 10
+    ticks = (log_ticks if logarithmic else value_ticks)(least, most, unit)
+    level = np.log10 if logarithmic else np.positive
     low, high = ticks[0][0], ticks[-1][0]
     # Points keep their real values, times a power of ten, so the page can read them back.
     scale = 10.0 ** (2 - math.floor(math.log10(max(abs(low), abs(high)))))
@@ -65,15 +71,16 @@ def line_chart(
 
     return part(
         "line_chart",
-        lines=[(line, *_points(days - first, line.values * -scale)) for line in lines],
+        lines=[(line, *_points(days - first, level(line.values) * -scale)) for line in lines],
         box=f"0 {-high * scale:.9g} {span} {(high - low) * scale:.9g}",
         first=first,
         scale=scale,
+        logarithmic=logarithmic,
         unit=unit,
         short=short,
         rows=[(down(value), label) for value, label in ticks],
         columns=[(across(day), label) for day, label in day_ticks(first, first + span)],
-        marks=[(across(mark.time // DAY), down(mark.value), mark) for mark in marks],
+        marks=[(across(mark.time // DAY), down(float(level(mark.value))), mark) for mark in marks],
         kinds=sorted({mark.kind for mark in marks}),
         dividers=[(across(time // DAY), label) for time, label in dividers],
     )
@@ -83,7 +90,7 @@ def _points(xs: ArrayLike, ys: Floats) -> tuple[Markup, int, int]:
     """A polyline's points, and the first and last x."""
     known = np.isfinite(ys)
     across = np.asarray(xs)[known].tolist()
-    points = " ".join(map("{},{:.7g}".format, across, ys[known].tolist()))
+    points = " ".join(map("{},{:.8g}".format, across, ys[known].tolist()))
     return Markup(points), across[0], across[-1]
 
 
@@ -128,11 +135,12 @@ def heat_map(
     """A grid shaded by sign and size. With `totals`, the last column stands apart, unshaded."""
     shaded = [value for row in values for value in (row[:-1] if totals else row)]
     largest = max((abs(value) for value in shaded if value and _is_known(value)), default=1)
+    digits = 2 if largest < 0.02 else 1
 
     def cell(value: float | None) -> tuple[str, str, int]:
         if value is None or not _is_known(value):
             return "", "", 0
-        text = figures.percent(value, 1) if unit == "percent" else _SHOW[unit](value)
+        text = figures.percent(value, digits) if unit == "percent" else _SHOW[unit](value)
         return text, figures.tone(value), round(min(1, abs(value) / largest) ** 0.8 * 45)
 
     grid = [(name, [cell(value) for value in row]) for name, row in zip(rows, values, strict=True)]

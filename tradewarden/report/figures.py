@@ -12,7 +12,8 @@ MISSING = "\N{EN DASH}"
 
 
 def percent(fraction: Amount, digits: int = 2, *, signed: bool = False) -> str:
-    return MISSING if fraction is None else f"{fraction:{'+' if signed else ''}z,.{digits}%}"
+    sign = "+" if signed and fraction else ""
+    return MISSING if fraction is None else f"{fraction:{sign}z,.{digits}%}"
 
 
 def number(value: Amount, digits: int = 2) -> str:
@@ -22,7 +23,8 @@ def number(value: Amount, digits: int = 2) -> str:
 def money(amount: Amount, digits: int = 2, *, signed: bool = False) -> str:
     if amount is None:
         return MISSING
-    sign = "-" if round(float(amount), digits) < 0 else "+" if signed else ""
+    shown = round(float(amount), digits)
+    sign = "-" if shown < 0 else "+" if signed and shown else ""
     return f"{sign}${abs(amount):,.{digits}f}"
 
 

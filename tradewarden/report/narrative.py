@@ -14,6 +14,7 @@ from tradewarden.report.figures import count, moment, quantity, spend
 from tradewarden.report.history import OrderStory
 
 _ROUTINE = frozenset({"unknown", "open", "held", "partially_filled", "filled"})
+_STEPS = {"unknown": "Sent", "pending_cancel": "Cancel", "pending_approval": "Waiting"}
 
 
 class Told(NamedTuple):
@@ -27,7 +28,7 @@ class Told(NamedTuple):
 def order_lines(story: OrderStory, zone: tzinfo) -> Iterator[Told]:
     order = story.order
     asked = f"by {order.author or 'strategy'} at {moment(order.time, zone)}"
-    yield Told("Asked", f"{asked}: {wording.terms(order.request)}")
+    yield Told("Asked", f"{asked}: {wording.proposal(order)}")
     if order.parent_id:
         yield Told("Goes with", order.parent_id)
     else:
@@ -41,8 +42,9 @@ def order_lines(story: OrderStory, zone: tzinfo) -> Iterator[Told]:
             yield Told("Fill", f"{wording.filled(event)} on {moment(event.time, zone)}")
             continue
         if event.note or event.status not in _ROUTINE:
-            label = "Sent" if event.status == "unknown" else wording.status_name(event.status)
-            yield Told(label.capitalize(), f"{moment(event.time, zone)} {event.note}".strip())
+            label = _STEPS.get(event.status) or wording.status_name(event.status).capitalize()
+            when = moment(event.time, zone)
+            yield Told(label, f"{when}: {event.note}" if event.note else when)
         if event.verdict:
             yield from _gate_lines("Gate again", event.verdict, first=False)
 

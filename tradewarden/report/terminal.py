@@ -58,8 +58,9 @@ def show_decision(
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: bool) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 2))
     for at, name in enumerate(header):
-        justify = "right" if at and numbers else "left"
-        table.add_column(Text(excerpt(name)), justify=justify, overflow="fold")
+        table.add_column(
+            Text(excerpt(name)), justify="right" if at and numbers else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(Text(excerpt(cell)) for cell in row))
     return table

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tradewarden.core import events
-from tradewarden.core.orders import OrderRequest, Status
+from tradewarden.core.orders import Order, OrderRequest, Status
 from tradewarden.report.figures import money, price, quantity
 
 STATES = {"active": "Active", "reduce_only": "Reduce-only", "halted": "Halted"}
@@ -55,6 +55,12 @@ def terms(request: OrderRequest) -> str:
         parts.append(f"trailing {quantity(request.trail_percent)}%")
     parts += [f"{name} {price(level)}" for name, level in prices if level is not None]
     return ", ".join([*parts, request.time_in_force])
+
+
+def proposal(order: Order) -> str:
+    """The terms of an order that waits for a person, led by its size in dollars."""
+    value = order.verdict.value
+    return f"{f'about {money(value, 0)}; ' if value else ''}{terms(order.request)}"
 
 
 def filled(fill: events.Fill) -> str:

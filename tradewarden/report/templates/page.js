@@ -47,7 +47,7 @@ class Chart {
   show(y) {
     const { scale, unit } = this.figure.dataset;
     const style = { money: "currency", percent: "percent" }[unit];
-    const value = -y / scale + 0;
+    const value = "log" in this.figure.dataset ? 10 ** (-y / scale) : -y / scale + 0;
     const digits = Math.abs(value) < 1000 ? 2 : 0;
     const size = unit !== "percent" && Math.abs(value) < 1
       ? { maximumSignificantDigits: 4 }
