@@ -6,13 +6,12 @@ from tradewarden.core.authority import OPERATOR, acting_as
 from tradewarden.core.errors import InputError, RunError
 from tradewarden.core.events import EntriesBlocked, OrderUpdated
 from tradewarden.core.money import ZERO, plain
-from tradewarden.core.orders import Order, Side
+from tradewarden.core.orders import Order, Side, clean_symbol
 from tradewarden.trading.comparison import EVERYTHING, Comparison
 from tradewarden.trading.desk import Desk
 from tradewarden.trading.exits import in_flight
 from tradewarden.trading.reading import Position, Reading
 from tradewarden.trading.rebuild import family_id
-from tradewarden.trading.requests import clean_symbol
 
 _SETTLE_SECS = 2  # a broker's positions can trail its orders by a moment
 
