@@ -97,7 +97,7 @@ def test_a_request_without_the_token_reads_nothing_and_changes_nothing(daemon):
     http.cookies.clear()
     before = daemon.operator.events()
 
-    for path in ("/", "/decisions", "/runs", "/openapi.json", f"/?token={TOKEN}"):
+    for path in ("/", "/decisions", "/runs", "/research", "/openapi.json", f"/?token={TOKEN}"):
         reply = http.get(path)
         assert (reply.status_code, "DEMO" in reply.text) == (401, False)
     refused = [

@@ -7,6 +7,7 @@ from tradewarden.app.settings import Settings
 from tradewarden.console.access import stored_token
 from tradewarden.console.live import live
 from tradewarden.console.past_runs import past_runs
+from tradewarden.console.research import research
 from tradewarden.console.server import ConsoleServer, make_app
 
 RUNS = Path("runs")
@@ -19,7 +20,8 @@ def console_token(settings: Settings) -> str:
 
 def serve(settings: Settings, operator: Operator | None, port: int, runs: Path) -> ConsoleServer:
     """Start it on a thread. To add pages, add their `Section` here."""
-    sections = [*([live(operator)] if operator else []), past_runs(runs.absolute())]
+    sections = [live(operator)] if operator else []
+    sections += [past_runs(runs.absolute()), research(settings)]
     server = ConsoleServer(make_app(sections, console_token(settings)), port)
     server.start()
     return server

@@ -58,9 +58,11 @@ def terms(request: OrderRequest) -> str:
 
 
 def proposal(order: Order) -> str:
-    """The terms of an order that waits for a person, led by its size in dollars."""
+    """An order's terms. One that needs approval also says its size, and what it replaces."""
     value = order.verdict.value
-    return f"{f'about {money(value, 0)}; ' if value else ''}{terms(order.request)}"
+    size = f"about {money(value, 0)}" if value else ""
+    change = f"replaces {order.replaces}" if order.replaces else ""
+    return "; ".join(filter(None, (size, terms(order.request), change)))
 
 
 def filled(fill: events.Fill) -> str:
