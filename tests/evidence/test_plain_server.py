@@ -40,7 +40,6 @@ def test_recorded_replies_give_only_what_was_known(at, server, shared):
             "/fred/series/observations": {"observations": world.vintages["GDP"]},
             "/v1beta1/news": (folder / "news_2025.json").read_bytes(),
             "/v2/stocks/bars": (folder / "market_data_2026/stocks_bars_sip.json").read_bytes(),
-            "/v1/corporate-actions": {"corporate_actions": {}},
         },
     )
     then = at("2020-07-15 10:00")

@@ -359,3 +359,15 @@ def test_an_old_trade_gives_way_only_to_a_tight_quote(rig, ask, price):
     now = rig.at("2023-07-10 11:00").clock.now
     rig.server.trades["DEMO"], rig.server.quotes["DEMO"] = (100, now - 300), (101, ask, now)
     assert rig.quotes().latest("DEMO")[0] == price
+
+
+@alpaca_only
+def test_a_host_with_no_corporate_actions_warns_a_backtest_and_stops_the_daemon(rig):
+    route = rig.server.route
+    rig.server.route = lambda path, *rest: (404, "no") if "actions" in path else route(path, *rest)
+    for _ in ("fetched", "cached"):
+        series = rig.backtest("DEMO")
+        assert series.dividend_status == "missing"
+        assert "no splits or dividends for DEMO" in series.warnings[0]
+    with pytest.raises(DataError):
+        rig.live().load(["DEMO"], DAY, None, None)

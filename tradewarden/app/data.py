@@ -55,7 +55,7 @@ def open_source(
 
     live, clock = clock is not None, clock or WallClock()
     return VendorSource(
-        _vendor(spec, settings, calendar, clock),
+        _vendor(spec, settings, calendar, clock, live=live),
         open_cache(spec, settings, live=live),
         calendar,
         clock,
@@ -104,13 +104,18 @@ def _alpaca_http(url: str | None, keys: tuple[str, str], rate: int, timeout: flo
 
 
 def _vendor(
-    name: str, settings: Settings, calendar: Calendar, clock: Clock
+    name: str, settings: Settings, calendar: Calendar, clock: Clock, *, live: bool = True
 ) -> "AlpacaData | YahooData":
     if name == "alpaca":
         from tradewarden.market.alpaca import AlpacaData
 
-        feed = settings.tradewarden_alpaca_feed
-        return AlpacaData(lambda: alpaca_data_http(settings), calendar, clock, feed)
+        return AlpacaData(
+            lambda: alpaca_data_http(settings),
+            calendar,
+            clock,
+            settings.tradewarden_alpaca_feed,
+            actions_optional=bool(settings.alpaca_data_url) and not live,
+        )
     from tradewarden.market.yahoo import YahooData
 
     url, timeout = settings.tradewarden_yahoo_url, settings.tradewarden_yahoo_timeout_seconds

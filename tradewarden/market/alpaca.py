@@ -15,7 +15,7 @@ from tradewarden.core.clock import DAY, HOUR, MINUTE, Clock, to_datetime, to_ins
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.core.orders import is_crypto
 from tradewarden.market.adjustments import date_of
-from tradewarden.market.cache import History, Span
+from tradewarden.market.cache import NO_ACTIONS, History, Span
 from tradewarden.market.calendar import Calendar
 from tradewarden.market.quotes import Price
 from tradewarden.market.series import VOLUME, make_series, resample
@@ -37,9 +37,19 @@ class AlpacaData:
     batch = 20
 
     def __init__(
-        self, connect: Callable[[], "AlpacaHttp"], calendar: Calendar, clock: Clock, feed: str
+        self,
+        connect: Callable[[], "AlpacaHttp"],
+        calendar: Calendar,
+        clock: Clock,
+        feed: str,
+        *,
+        actions_optional: bool = False,
     ) -> None:
-        """`connect` is called only for a request, so a run from the cache needs no keys."""
+        """`connect` is called only for a request, so a run from the cache needs no keys.
+
+        With `actions_optional`, a host that has bars but no corporate actions gets a warning.
+        """
+        self._actions_optional = actions_optional
         self._connect, self._calendar, self._clock, self._feed = connect, calendar, clock, feed
 
     def bar_seconds(self, wanted: int) -> int:
@@ -128,6 +138,8 @@ class AlpacaData:
         return {name: History(rows[0].astype(np.int64), rows[1:]) for name, rows in tables.items()}
 
     def _add_actions(self, found: dict[str, History], span: Span) -> None:
+        from tradewarden.market.alpaca_http import AlpacaError
+
         first, last = date_of(span[0]), date_of(span[1])
         query = {
             "symbols": ",".join(found),
@@ -136,9 +148,20 @@ class AlpacaData:
             "end": str(last + _ACTION_MARGIN),
             "limit": 1000,
         }
+        try:
+            pages = list(self._pages("/v1/corporate-actions", query))
+        except AlpacaError as error:
+            if error.status != 404 or not self._actions_optional:
+                raise
+            for name, bars in found.items():
+                bars.notes[NO_ACTIONS] = (
+                    f"the host in ALPACA_DATA_URL listed no splits or dividends for {name}, so a "
+                    "split counts as a gain or loss; delete its cached bars to fetch them again"
+                )
+            return
         actions = {
             action.get("id") or repr(action): (kind, action)
-            for page in self._pages("/v1/corporate-actions", query)
+            for page in pages
             for kind, listed in (page["corporate_actions"] or {}).items()
             for action in listed or ()
         }

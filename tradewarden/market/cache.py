@@ -21,6 +21,7 @@ from tradewarden.market.series import Floats
 from tradewarden.market.tape import COLUMNS
 
 FORMAT_VERSION = 1
+NO_ACTIONS = date.min  # the date of the note that a host listed no actions at all
 _KEY = "tradewarden"
 
 log = logging.getLogger(__name__)

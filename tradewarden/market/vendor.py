@@ -13,7 +13,7 @@ import numpy as np
 from tradewarden.core.clock import DAY, HOUR, MINUTE, Clock, format_interval, to_instant
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.market.adjustments import date_of, unlisted_splits
-from tradewarden.market.cache import BarCache, History, Span
+from tradewarden.market.cache import NO_ACTIONS, BarCache, History, Span
 from tradewarden.market.calendar import Calendar, Hours
 from tradewarden.market.series import CLOSE, BarSeries, make_series
 
@@ -257,12 +257,12 @@ class VendorSource:
             history.values[:, low:high],
             splits=[(day, x) for day, x in daily.splits.items() if first <= day <= last],
             dividends=[(day, x) for day, x in daily.dividends.items() if first <= day <= last],
-            dividend_status="paid",
+            dividend_status="missing" if NO_ACTIONS in daily.notes else "paid",
         )
         done = np.searchsorted(series.ends, until, side="right")
         if not done and not self._live:
             raise InputError(f"{self.name} has no bars for {symbol} up to {date_of(until)}")
-        notes = [note for day, note in daily.notes.items() if first <= day <= last]
+        notes = [x for day, x in daily.notes.items() if day == NO_ACTIONS or first <= day <= last]
         series = replace(
             series,
             starts=series.starts[:done],
