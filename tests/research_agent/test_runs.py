@@ -4,7 +4,7 @@ import time
 import pytest
 
 from tests.support.model_server import Failure, Reply
-from tests.support.redis_server import redis_server  # noqa: F401
+from tests.support.redis_server import RedisServer
 from tests.support.research import act, command, factor_call, final, in_order
 from tests.support.sweeps import TREND, strategy_file
 from tradewarden import Strategy
@@ -190,15 +190,14 @@ def test_a_run_is_unclaimed_while_it_computes_and_a_stop_ends_the_job(lab, cli, 
     assert not thread.is_alive() and store.scan(JOBS) == []
 
 
-def test_another_machines_experiments_reach_the_askers_log(
-    lab, cli, monkeypatch, redis_server, home
-):
-    monkeypatch.setenv("REDIS_URL", redis_server.url)
+def test_another_machines_experiments_reach_the_askers_log(lab, cli, monkeypatch, home):
     lab.agent = in_order(act(factor_call()), final("Done."))
-    run_id = lab.research("Go", "--no-wait")["id"]
-    assert cli("worker", "--until-idle")[0] == 0
-    (home / "experiments.db").unlink()
-    (experiment_id,) = lab.research("follow", run_id)["experiments"]
+    with RedisServer(home / "redis") as server:
+        monkeypatch.setenv("REDIS_URL", server.url)
+        run_id = lab.research("Go", "--no-wait")["id"]
+        assert cli("worker", "--until-idle")[0] == 0
+        (home / "experiments.db").unlink()
+        (experiment_id,) = lab.research("follow", run_id)["experiments"]
     assert cli("experiments", "show", experiment_id)[0] == 0
 
 
@@ -226,3 +225,8 @@ def test_a_backtests_run_is_stored_once_held_and_blind_to_its_future(lab, cli):
     bars, portfolio = lab.requests[-1].results
     assert bars["coverage"]["GROWTH"]["last"] == "2022-03-01"
     assert portfolio["error"] == "not_permitted"
+
+
+def test_a_worker_that_can_reach_no_model_refuses_to_start(cli):
+    code, _, err = cli("worker")
+    assert code == 2 and "OPENAI_API_KEY" in err

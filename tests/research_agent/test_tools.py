@@ -185,3 +185,25 @@ def test_a_staged_order_waits_for_a_person_and_the_gate(lab, cli, calendar, monk
         assert world.sim.placed() == []
         assert cli("approve", staged["note"].partition(":")[0])[0] == 0
         assert len(world.sim.placed()) == 1
+
+
+def test_a_batch_uses_the_last_universe_and_counts_all_its_trials(lab):
+    _, (_, first, second) = results_of(
+        lab,
+        act(("fetch_bars", {"symbols": STOCKS, **YEAR})),
+        act(*(("backtest_factor", {"factor": name}) for name in ("returns", "momentum_5d"))),
+    )
+    assert (first["symbols"], first["end"]) == (STOCKS, "2023-12-29")
+    assert first["trials"] == second["trials"] == 2
+
+
+def test_a_failed_computation_is_reported_and_may_be_tried_again(lab, executor):
+    call = act(("backtest_strategy", {"strategy": "Trend", "parameters": {"window": 13}}))
+    _, results = results_of(lab, call, call, arguments=("--strategy", strategy_file(TREND)))
+    assert all("unlucky" in result["message"] for result in results)
+    assert len(executor.sent) == 2
+
+
+def test_sql_sees_the_whole_source_when_no_universe_is_named(lab):
+    sql = "select count(distinct symbol) > 3 from bars"
+    assert results_of(lab, act(("duckdb_query", {"sql": sql})))[1][0]["rows"] == [[True]]

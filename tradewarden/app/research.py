@@ -1,6 +1,7 @@
 """Starting research runs. This only stores them; a worker does the rest."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tradewarden.agents.budget import day_period
 from tradewarden.agents.encoding import safe_text
 from tradewarden.app.experiments import pinned
+from tradewarden.app.loading import is_bundled, source_of
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import open_store
@@ -20,6 +22,7 @@ from tradewarden.state.store import Conflict, Store
 
 if TYPE_CHECKING:
     from tradewarden.app.wiring import RunContext
+    from tradewarden.strategy.base import Strategy
 
 LONGEST_MESSAGE = 20_000
 MOST_ITERATIONS = 1000
@@ -47,6 +50,13 @@ def scope_of(options: RunOptions, settings: Settings, **overrides: Any) -> Scope
     fields = {name: getattr(options, name) for name in ("data", "symbols", "start", "end", "model")}
     fields["options"] = costs | {"risk_file": options.risk_file and str(options.risk_file)}
     return Scope(**fields | overrides)
+
+
+def named_strategy(strategy: "type[Strategy]") -> tuple[str, str]:
+    """The name that a model calls it by, and a spec that loads it from any folder."""
+    if is_bundled(strategy):
+        return (example := strategy.__module__.rpartition(".")[2]), example
+    return strategy.__name__, f"{source_of(strategy)[0]}:{strategy.__name__}"
 
 
 def new_run(
@@ -89,9 +99,15 @@ def launch_run(
     """
     settings, options, now = context.settings, context.options, context.clock.now
     by, yesterday = context.desk.config.deployment, to_datetime(now, NEW_YORK).date() - timedelta(1)
+    if not context.simulated:
+        from tradewarden.app.live import live_data
+
+        options = replace(options, data=live_data(options, settings))
+    strategy = type(context.strategy)
     scope = scope_of(
         options,
         settings,
+        strategies=dict([named_strategy(strategy)] if source_of(strategy)[0] else []),
         symbols=tuple(context.view.symbols),
         start=None,
         end=yesterday if context.simulated else None,

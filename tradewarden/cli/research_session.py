@@ -4,13 +4,13 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from tradewarden.app.research import new_run
+from tradewarden.app.loading import load_strategy
+from tradewarden.app.research import named_strategy, new_run
 from tradewarden.app.settings import Settings
 from tradewarden.cli import research_output as output
 from tradewarden.cli.output import print_json, say
@@ -51,8 +51,10 @@ class Session:
         )
         if policy := scope.options["risk_file"]:
             read_policy_file(Path(policy))
-        scope = replace(scope, strategies=dict(map(_named_strategy, strategies)))
-        self._new_run = partial(new_run, self.settings, self.store, scope=scope, **limits)
+        scope = replace(
+            scope, strategies=dict(named_strategy(load_strategy(s)) for s in strategies)
+        )
+        self._new_run = lambda text: new_run(self.settings, self.store, text, scope, **limits)
         self.check_model(self._new_run("?"))
 
     def check_model(self, run: Run) -> None:
@@ -187,12 +189,3 @@ def _read(prompt: str) -> str | None:
         return input().strip()
     except (EOFError, KeyboardInterrupt):
         return None
-
-
-def _named_strategy(spec: str) -> tuple[str, str]:
-    """Its class's name, and a spec that means the same from any folder."""
-    from tradewarden.app.loading import is_bundled, load_strategy, source_of
-
-    strategy = load_strategy(spec)
-    name = strategy.__name__
-    return (spec, spec) if is_bundled(strategy) else (name, f"{source_of(strategy)[0]}:{name}")

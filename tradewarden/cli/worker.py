@@ -18,6 +18,7 @@ def worker(
     cluster: Cluster = None,
 ) -> None:
     """Work on research runs until Ctrl-C. With REDIS_URL, workers on any machine share them."""
+    from tradewarden.agents.models.providers import PROVIDERS
     from tradewarden.app.agents import open_model
     from tradewarden.app.settings import load_settings
     from tradewarden.app.store import open_store
@@ -26,7 +27,10 @@ def worker(
     from tradewarden.research.executors.protocol import open_executor
 
     settings = load_settings()
-    open_model(settings, settings.tradewarden_research_model, offline=True).close()
+    # A run may name its own model, but a worker that can reach none would fail every run.
+    ways = (name for p in PROVIDERS.values() for name in (*p.key_variables, p.url_variable))
+    has_any = any(getattr(settings, name.lower()) for name in ways)
+    open_model(settings, settings.tradewarden_research_model, offline=has_any).close()
     open_executor(cluster, workers).close()
     configure_logs(settings.tradewarden_log_format, settings.tradewarden_log_level)
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -74,6 +74,10 @@ class Reply(Struct, frozen=True):
     failed: bool = False
     suggestions: tuple[str, ...] = ()
 
+    @property
+    def one_shot(self) -> bool:
+        return self.action in ("Call Tool", "Ask Clarity")
+
 
 class Run(Struct, kw_only=True):
     id: str = msgspec.field(default_factory=lambda: os.urandom(5).hex())  # a child's: PARENT.N

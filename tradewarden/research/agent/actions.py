@@ -9,13 +9,11 @@ from tradewarden.agents.loop import Loop
 from tradewarden.agents.records import ToolCall
 from tradewarden.agents.schemas import OutputSchema
 from tradewarden.research.agent.asking import UNREADABLE, ask_for
-from tradewarden.research.agent.bench import BENCH, DEFERRED, Bench
+from tradewarden.research.agent.bench import BENCH, Bench
 from tradewarden.research.agent.jobs import Jobs
 from tradewarden.research.agent.situation import situation
 from tradewarden.research.agent.work import Work
 from tradewarden.research.prompts.shipped import TOOL_PREFIX
-
-_DEFERRED = to_json(DEFERRED)
 
 
 def carry_out(work: Work, conversation: Conversation, loop: Loop) -> bool:
@@ -32,17 +30,18 @@ def carry_out(work: Work, conversation: Conversation, loop: Loop) -> bool:
         bench = Bench(work, closing)
         closing.callback(BENCH.reset, BENCH.set(bench))
         loop.act(conversation)
+    run, transcript, jobs = work.run, work.transcript, Jobs(work.store)
     for call in batch:
-        if call.result == _DEFERRED:
-            call.result = None
-            work.draft.note("computing", f"{call.name} {to_json(call.arguments)}")
-        else:
+        if not (bench.wanted and "job" in call.detail):
             work.draft.note("tool", f"{call.name}: {shorten(call.result or '', 400)}")
-    run, jobs = work.run, Jobs(work.store)
-    work.transcript.jobs = [*bench.wanted]
+            continue
+        # A batch's results are read together, so that each is deflated by the others.
+        call.result, call.error = None, ""
+        if call.detail["job"] not in transcript.jobs:
+            work.draft.note("computing", f"{call.name} {to_json(call.arguments)}")
+    transcript.jobs = sorted(bench.asked) if bench.wanted else []
     for key, job in bench.wanted.items():
         work.draft.extra += jobs.waiting_for(key, job, run.id)
-    if bench.wanted:
         run.status = "waiting"
     return not bench.wanted
 

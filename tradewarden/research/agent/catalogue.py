@@ -31,7 +31,7 @@ _OWN = (
 def research_toolbox(settings: Settings) -> Toolbox:
     """Its tools work on whichever run's `Bench` is current."""
     with as_of(datetime.now().astimezone(), "sample", settings=settings) as blank:
-        evidence = evidence_tools(blank._evidence)
+        evidence = evidence_tools(blank.evidence)
     return Toolbox(
         [
             *(function_tool(function, effect="write", slow=True) for function in _OWN),

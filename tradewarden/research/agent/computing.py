@@ -10,7 +10,7 @@ from tradewarden.agents.encoding import safe_text
 from tradewarden.app.settings import Settings
 from tradewarden.core.errors import RunError, TradewardenError
 from tradewarden.research.agent.jobs import JOBS, Job, Jobs, Outcome, read_job
-from tradewarden.research.agent.results import result_of, shared_log, sharing
+from tradewarden.research.agent.results import shared_log, sharing
 from tradewarden.research.agent.spending import TreeSpend
 from tradewarden.research.executors.protocol import Executor
 from tradewarden.state.heartbeat import Heartbeat
@@ -50,7 +50,7 @@ def compute(
                 else:
                     spend = {"spend": TreeSpend(store, root.id), "budget_usd": root.max_cost_usd}
                     experiment_id = _strategy(job, settings, executor, spend, check)
-                return Outcome(result_of(log, experiment_id)), sharing(settings, log, experiment_id)
+                return Outcome(experiment_id), sharing(settings, log, experiment_id)
         except StoreError:
             raise
         except Exception as error:
@@ -87,8 +87,8 @@ def _factor(job: Job, settings: Settings, executor: Executor) -> str:
     from tradewarden.research.factors.api import factor
 
     costs = {name: value for name, value in job.scope.options.items() if name in _COSTS}
-    given = job.arguments | costs | {"executor": None if executor.local else executor}
-    return factor(**given, data=job.scope.data, settings=settings).experiment_id
+    given, cluster = job.arguments | costs, None if executor.local else executor
+    return factor(**given, data=job.scope.data, settings=settings, executor=cluster).experiment_id
 
 
 def _strategy(
@@ -101,7 +101,8 @@ def _strategy(
     from tradewarden.research.sweeps.api import backtest_on, sweep
 
     scope = job.scope
-    given = job.arguments | scope.options | spend | {"data": scope.data, "model": scope.model}
+    given = job.arguments | scope.options | spend
+    given.update(data=scope.data, model=scope.model)
     if job.kind == "sweep":
         return sweep(executor=executor, settings=settings, progress=check, **given).experiment_id
     return backtest_on(executor, settings=settings, **given).id

@@ -27,6 +27,7 @@ def continue_with(draft: Draft, transcript: Transcript, text: str, settings: Set
         call.error = "not_run"
         call.result = to_json({"error": call.error, "message": "the user did not approve this"})
     agent.tell(text)
+    transcript.jobs = []
     run.status, run.pending, run.before, run.awaited = "running", "decide", None, None
     run.answer, run.figures = "", []
 

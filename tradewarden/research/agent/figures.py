@@ -35,7 +35,8 @@ _LOSS = re.compile(
     r"(?i)\b(?:lost|los(?:s|es|ing)|fell|fall|down|drop\w*|declin\w+|negative|minus)\b[^\d.,;]*$"
 )
 _LOSS_AFTER = re.compile(r"(?i)[\s*_]*(?:loss|drop|decline|fall)\b")
-_NEVER_A_PERCENTAGE = re.compile(r"(?<!deflated_)sharpe|t_stat")
+_NEVER_A_PERCENTAGE = re.compile(r"(?<!deflated_)sharpe|t_stat|^(?:book|trials|fills)")
+_SETTINGS = ("parameters.", "book.")  # of an experiment, as opposed to its findings
 
 
 class _Written(NamedTuple):
@@ -71,7 +72,11 @@ def trace_figures(answer: str, calls: Iterable[ToolCall], said: Iterable[str]) -
     ]
     sources.sort(key=lambda source: (source.quoted, not source.experiment_id))
     labels = {number.value for text in said for number in _numbers(text)}
-    labels |= {source.value for source in sources if source.quoted and source.experiment_id}
+    labels |= {
+        source.value
+        for source in sources
+        if source.experiment_id and (source.quoted or source.field.startswith(_SETTINGS))
+    }
     figures = []
     for found in _NUMBER.finditer(answer):
         if not found["digits"]:

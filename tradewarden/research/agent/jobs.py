@@ -22,7 +22,7 @@ class Job(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    result: dict[str, Any] = {}
+    experiment_id: str = ""
     error: str = ""
 
 

@@ -11,7 +11,7 @@ from tradewarden.state.experiments import ExperimentLog
 from tradewarden.state.store import Put, Store
 
 _SHARED = "experiments"
-_MOST_VARIANTS = 30
+_MOST_VARIANTS, _MOST_SYMBOLS = 30, 20
 
 # An old result is sent as its first few hundred characters, so the order matters.
 _HEADLINE = (
@@ -39,7 +39,7 @@ def sharing(settings: Settings, log: ExperimentLog, experiment_id: str) -> list[
 
 
 def result_of(log: ExperimentLog, experiment_id: str, *, whole: bool = False) -> dict[str, Any]:
-    """Its headline figures, or all of them. Never its inputs, which hold paths and code."""
+    """Its headline figures, or all of them. Never its paths or its code."""
     found = describe(log, experiment_id)
     results = found["results"]
     names = [name for name in _HEADLINE if name in results]
@@ -49,6 +49,10 @@ def result_of(log: ExperimentLog, experiment_id: str, *, whole: bool = False) ->
     if "variants" in shown:
         ranked = sorted(shown["variants"], key=lambda row: -(row["sharpe"] or -1e9))
         shown["variants"] = ranked[:_MOST_VARIANTS]
+    tested = found["inputs"].get("receipt") or results  # a backtest's, or else a factor's
+    shown |= {name: tested[name] for name in ("parameters", "book") if name in tested}
+    if symbols := tested.get("symbols"):
+        shown["symbols"] = symbols if len(symbols) <= _MOST_SYMBOLS else len(symbols)
     doubts = [doubt["text"] for doubt in results.get("doubts", ())]
     return {
         "experiment_id": found["id"],

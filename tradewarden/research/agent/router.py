@@ -1,6 +1,6 @@
 """One model call sends a message down the smallest path that answers it."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -29,9 +29,14 @@ class Route(NamedTuple):
     suggestions: tuple[str, ...]
 
 
+@cache
+def _shape() -> OutputSchema:
+    return OutputSchema(ROUTER_SCHEMA)
+
+
 def read_route(text: str, toolbox: Toolbox, *, has_agent: bool) -> Route:
     """Raises `ValueError` for anything outside the closed set."""
-    reply = OutputSchema(ROUTER_SCHEMA).parse(text)
+    reply = _shape().parse(text)
     action, given, tool = reply["action"], reply.get("input") or {}, reply.get("toolName") or ""
     if action == "Call Tool" and toolbox.get(tool) is None:
         raise ValueError(f"the tools are {', '.join(each.name for each in toolbox.offered)}")

@@ -77,6 +77,8 @@ def _begin(work: Work) -> None:
 
 def _decide(work: Work, conversation: Conversation) -> None:
     run = work.run
+    if run.reply and run.reply.one_shot:
+        run.reply = None  # the agent's next word is newer
     if run.iterations >= run.max_iterations:
         raise RunFailure(
             "iteration_limit",

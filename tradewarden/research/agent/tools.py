@@ -12,7 +12,6 @@ from tradewarden.app.options import parse_day
 from tradewarden.core.clock import DAY, to_datetime
 from tradewarden.core.errors import InputError
 from tradewarden.research.agent.bench import BENCH
-from tradewarden.research.agent.results import result_of, shared_log
 from tradewarden.research.factors.language import parse
 
 MOST_TRIALS = 200
@@ -30,8 +29,8 @@ def fetch_bars(symbols: list[str] | None = None, start: str = "", end: str = "")
     from tradewarden.market.series import resample
 
     bench = BENCH.get()
-    window = bench.window("", symbols, start, end)
-    source, calendar = _source(window["symbols"])
+    window = bench.window(None, symbols, start, end)
+    source, calendar = bench.source(window["symbols"])
     names = window["symbols"] or source.symbols()
     if not names:
         raise InputError("this data source has no list of symbols; name them")
@@ -63,12 +62,12 @@ def compute_factor(expression: str, universe: str = "") -> Any:
 
     bench, tree = BENCH.get(), parse(expression)
     window = bench.window(universe, None)
-    series = load_universe(*_source(), window["symbols"], _days(window)[1]).series
+    series = load_universe(*bench.source(), window["symbols"], _days(window)[1]).series
     panel = Panel(series)
     latest = zip((one.symbol for one in series), compute_signal(tree, panel)[-1], strict=True)
     ranked = sorted((pair for pair in latest if not math.isnan(pair[1])), key=lambda p: -p[1])
     return {
-        "handle": bench.keep("factor", {"expression": expression, "universe": universe}),
+        "handle": bench.keep("factor", {"expression": expression, "over": window}),
         "day": to_datetime(int(panel.days[-1]) * DAY).date(),
         "ranked": len(ranked),
         "values": dict(ranked[: _MOST_LISTED // 2] + ranked[-_MOST_LISTED // 2 :]),
@@ -92,7 +91,7 @@ def backtest_factor(
     bench, book = BENCH.get(), Book(long_only, quantiles, rebalance_days)
     if factor.startswith("factor_"):
         held = bench.held("factor", factor)
-        factor, universe = held["expression"], universe or held["universe"]
+        factor, universe = held["expression"], universe or bench.keep("universe", held["over"])
     window = bench.window(universe, symbols, start, end)
     window["symbols"].sort()
     rules = {"long_only": long_only, "quantiles": quantiles, "rebalance_days": rebalance_days}
@@ -146,9 +145,7 @@ def sweep(
 def read_experiment(handle: str) -> Any:
     """Every figure of one of this run's backtests or sweeps."""
     bench = BENCH.get()
-    experiment_id = bench.held("experiment", handle)["id"]
-    with shared_log(bench.work.settings, bench.work.store, [experiment_id]) as log:
-        return result_of(log, experiment_id, whole=True)
+    return bench.experiment(bench.held("experiment", handle)["id"], whole=True)
 
 
 def make_tear_sheet(handle: str) -> Any:
@@ -179,15 +176,6 @@ def _launch(kind: str, name: str, arguments: dict[str, Any], parameters: dict[st
     sameness = [bundle_of(strategy), arguments, {**strategy.parameters, **parameters}]
     given = {"strategy": known[name], "parameters": parameters, **arguments}
     return BENCH.get().computed(kind, given, sameness)
-
-
-def _source(symbols: list[str] | None = None) -> tuple[Any, Any]:
-    from tradewarden.app.data import open_source
-    from tradewarden.market.calendar import load_calendar
-
-    work = BENCH.get().work
-    calendar = load_calendar(work.settings.cache_dir)
-    return open_source(work.run.scope.data, work.settings, calendar, symbols or ()), calendar
 
 
 def _days(window: dict[str, Any]) -> tuple[date | None, date | None]:

@@ -31,7 +31,7 @@ def cost_of(store: Store, run: Run) -> float:
 
 def has_failed(run: Run) -> bool:
     """Whether the last thing that was asked of it came to nothing."""
-    if run.reply and run.reply.action in ("Call Tool", "Ask Clarity") and run.before is None:
+    if run.reply and run.reply.one_shot and run.before is None:
         return run.reply.failed or (run.status == "failed" and bool(run.error))
     return run.status in ("failed", "stopped")
 
