@@ -60,7 +60,6 @@ class AsOf:
 
     def __init__(self, view: MarketView, evidence: Evidence) -> None:
         self._view, self.evidence = view, evidence
-        self._evidence = evidence
         self.indicators, self.macro, self.news = evidence.indicators, evidence.macro, evidence.news
         self.filings, self.docs = evidence.filings, evidence.docs
 

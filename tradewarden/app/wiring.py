@@ -82,6 +82,11 @@ class RunContext:
                 self._evidence = build_evidence(self.settings, self.view)
             return self._evidence
 
+    def research(self, question: str, **limits: Any) -> str:
+        from tradewarden.app.research import launch_run
+
+        return launch_run(self, question, **limits)
+
     def close(self) -> None:
         try:
             if self.built_agents is not None:

@@ -235,6 +235,13 @@ class Strategy:
         with self._desk.lock:
             self._desk.ledger.note("notification", f"{title}: {text}" if title else str(text))
 
+    def research(self, question: str, **limits: Any) -> str:
+        """Launch a research run without waiting for it, and return its id. A backtest holds it.
+
+        Limits: `semi_automated`, `max_iterations` and `max_cost_usd`.
+        """
+        return self._services.research(question, **limits)
+
     # Starting from Python
 
     @classmethod

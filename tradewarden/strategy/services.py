@@ -1,6 +1,6 @@
 """What the wiring hands a strategy."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tradewarden.market.indicators import Indicators
 from tradewarden.market.view import MarketView
@@ -21,3 +21,5 @@ class Services(Protocol):
     def agents(self) -> "Agents": ...
 
     def evidence(self) -> "Evidence": ...
+
+    def research(self, question: str, **limits: Any) -> str: ...
