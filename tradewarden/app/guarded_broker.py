@@ -58,6 +58,9 @@ class GuardedBroker:
         with self._watched():
             return self._broker.poll(working, deep)
 
+    def quiet_until(self) -> int:
+        return 0  # the daemon loads new bars, which may bring a split
+
     def list_orders(self, since: int | None = None) -> Sequence[OrderReport]:
         with self._watched():
             return self._broker.list_orders(since)

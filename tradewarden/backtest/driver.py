@@ -1,6 +1,7 @@
 """Moves the simulated clock through each session and calls the cycle."""
 
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 
 from tradewarden.core.clock import DAY, SimulatedClock
@@ -41,7 +42,13 @@ def drive(
     sleep_secs: int,
     day_done: Callable[[], object],
 ) -> None:
-    wake, length, every = cycle.wake, min(sleep_secs, DAY), max(sleep_secs // DAY, 1)
+    length, every = min(sleep_secs, DAY), max(sleep_secs // DAY, 1)
+
+    def passing(starts: range, close: int) -> Iterator[tuple[int, int]]:
+        for start in starts:
+            clock.now, end = start, start + length
+            yield start, end if end < close else close
+
     for number, session in enumerate(sessions):
         opened, close = hours.bounds(session)
         early, late = hook_times(hours, session)
@@ -51,15 +58,13 @@ def drive(
             clock.now = opened
             cycle.tend()
             cycle.deliver()
-        for bar in () if number % every else hours.wakes(session, length):
-            if bar > late:
-                clock.now, late = late, close
-                cycle.hook("before_market_closes")
-            clock.now, end = bar, bar + length
-            wake(bar, end if end < close else close)
-        if late < close:
-            clock.now = late
-            cycle.hook("before_market_closes")
+        starts = range(0) if number % every else hours.wakes(session, length)
+        before = bisect_right(starts, late)
+        cycle.wake_each(passing(starts[:before], close))
+        clock.now = late
+        cycle.hook("before_market_closes")
+        if before < len(starts):
+            cycle.wake_each(passing(starts[before:], close))
         clock.now = close
         cycle.close_day(close)
         day_done()

@@ -1,9 +1,10 @@
 """The built-in broker. It fills orders from the as-of view, in backtests and in paper trading."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 
 import msgspec
+from msgspec.structs import replace
 
 from tradewarden.brokers.paper_account import PaperAccount
 from tradewarden.brokers.paper_books import PaperBooks, PaperOrder, load_books
@@ -66,12 +67,11 @@ class PaperBroker:
         quote = self._view.quote(symbol) if asset.tradable else None
         if refusal := self._refusal(request, asset, to_decimal(quote.price) if quote else None):
             raise BrokerRejected(refusal)
-        self._watch(symbol, shorting=request.side == "sell")
+        self._watch(request, now)
         placed = self._place(order, now)
-        earlier = len(books.outbox)
+        earlier, books.outbox = books.outbox, []
         self._exchange.offer(symbol, quote, placed[:1])
-        news = books.outbox[earlier:]
-        del books.outbox[earlier:]
+        news, books.outbox = books.outbox, earlier
         self._save()
         reports = [update for update in news if isinstance(update, OrderReport)]
         if len(placed) == 1 and reports:
@@ -103,9 +103,13 @@ class PaperBroker:
         news, books.outbox = books.outbox, []
         return news
 
+    def quiet_until(self) -> int:
+        """This holds until bars are loaded anew."""
+        return 0 if self._working or self._books.outbox else self._quiet_until
+
     def list_orders(self, since: int | None = None) -> Sequence[OrderReport]:
         return [
-            order.report(order.time, described=True)
+            replace(order.report(order.time), request=order.request)
             for order in self._books.orders.values()
             if order.status not in FINAL or (since is not None and order.time >= since)
         ]
@@ -124,15 +128,7 @@ class PaperBroker:
     def _refusal(self, request: OrderRequest, asset: Asset, last: Decimal | None) -> str | None:
         holding = self._books.holdings.get(request.symbol)
         held = holding.quantity if holding else ZERO
-        others = [
-            # Two that cancel each other reserve their shares once.
-            (
-                order.request,
-                ZERO if order.sibling_id > order.id else self._exchange.remaining(order),
-            )
-            for order in self._working.get(request.symbol, ())
-            if order.status != "held"
-        ]
+        others = self._claims(request.symbol) if self._working else ()
         refusal = refuse_form(request, asset, last) or refuse_position(request, held, others)
         if refusal or (held < ZERO if request.side == "buy" else held > ZERO):
             return refusal
@@ -141,6 +137,13 @@ class PaperBroker:
             return f"there is no price for {request.symbol}"
         reserved = self._reserved() if self._working else ZERO
         return refuse_funds(request, request.quantity * price + reserved, self.account())
+
+    def _claims(self, symbol: str) -> Iterator[tuple[OrderRequest, Decimal]]:
+        """Working orders and their sizes. Two that cancel each other claim their shares once."""
+        for order in self._working.get(symbol, ()):
+            if order.status != "held":
+                left = ZERO if order.sibling_id > order.id else self._exchange.remaining(order)
+                yield order.request, left
 
     def _reserved(self) -> Decimal:
         """The buying power that working entries hold."""
@@ -156,13 +159,13 @@ class PaperBroker:
         return total
 
     def _place(self, order: Order, now: int) -> list[PaperOrder]:
-        request, not_before = order.request, max(order.not_before, now)
-        entry = PaperOrder(order.id, request, "open", now, not_before, cash_only=order.cash_only)
-        hours = self._view.calendar.for_symbol(request.symbol)
+        request, not_before = order.request, order.not_before if order.not_before > now else now
+        entry = PaperOrder(order.id, request, "open", now, not_before, "", "", order.cash_only)
         if request.time_in_force == "gtc":
             entry.expires = now + GTC_LIFE
-        elif not_before <= (session := hours.bounds(hours.upcoming(not_before)))[0]:
-            entry.expires = session[1]
+        else:
+            opened, close = self._view.calendar.for_symbol(request.symbol).around(not_before)
+            entry.expires = close if not_before <= opened else 0
         placed = [entry]
         if request.stop_loss_price or request.take_profit_price:
             for suffix, leg in request.legs():
@@ -176,16 +179,16 @@ class PaperBroker:
             self._exchange.add(each)
         return placed
 
-    def _watch(self, symbol: str, *, shorting: bool) -> None:
+    def _watch(self, request: OrderRequest, now: int) -> None:
         """Follow a symbol's splits and dividends from now on, and the borrow fee if it is due."""
-        books, now = self._books, self._clock.now
+        books, symbol = self._books, request.symbol
         if symbol not in self._due:
             after = books.actions_after.setdefault(symbol, now)
             self._due[symbol] = due = self._view.quiet_until(symbol, after)
             self._quiet_until = min(self._quiet_until, due)
-        if shorting and symbol not in books.holdings and not books.borrowed_until:
+        if request.side == "sell" and symbol not in books.holdings and not books.borrowed_until:
             hours = self._view.calendar.stocks
-            books.borrowed_until, self._quiet_until = hours.bounds(hours.upcoming(now))[0], 0
+            books.borrowed_until, self._quiet_until = hours.around(now)[0], 0
 
     def _apply_actions(self, now: int) -> None:
         books, view = self._books, self._view

@@ -29,7 +29,7 @@ class PaperAccount:
             for symbol, size in self._sizes.items():
                 value = size * (price(symbol) or self._fallback_mark(symbol))
                 net += value
-                gross += abs(value)
+                gross += value if value > 0 else -value
             self._marked_at, self._net, self._gross, self._account = now, net, gross, None
         if self._account is None:
             books, net_value = self._books, Decimal(f"{self._net:.8f}")

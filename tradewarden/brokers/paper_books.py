@@ -30,10 +30,10 @@ class PaperOrder(Struct, omit_defaults=True, gc=False):
     best_price: float = 0  # what a trailing stop trails
     expires: int = 0  # 0 until it has met a price
 
-    def report(self, time: int, note: str = "", *, described: bool = False) -> OrderReport:
-        totals = (self.filled_quantity, self.filled_value, self.fee)
-        request = self.request if described else None
-        return OrderReport(self.id, self.status, time, *totals, "", note, request)
+    def report(self, time: int, note: str = "") -> OrderReport:
+        return OrderReport(
+            self.id, self.status, time, self.filled_quantity, self.filled_value, self.fee, "", note
+        )
 
 
 class PaperBooks(Struct):

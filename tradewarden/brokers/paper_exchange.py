@@ -130,7 +130,7 @@ class PaperExchange:
             self.end(order, "canceled", time, "immediate or cancel")
         elif not order.expires and order.status not in FINAL:
             hours = self._view.calendar.for_symbol(order.request.symbol)
-            order.expires = hours.bounds(hours.upcoming(time))[1]
+            order.expires = hours.around(time)[1]
 
     def _expire(self, orders: list[PaperOrder], now: int) -> None:
         for order in tuple(orders):
@@ -180,7 +180,8 @@ class PaperExchange:
         taken_in, taken = self._taken.get(symbol, (bar, 0.0))
         taken = taken if taken_in == bar else 0.0
         # However thin the market, a bar has room for one share.
-        room = max(volume * VOLUME_SHARE, 0 if is_crypto(symbol) else 1) - taken
+        room = volume * VOLUME_SHARE
+        room = (room if room > 1 or is_crypto(symbol) else 1) - taken
         size = float(wanted)
         if size > room:
             wanted = round_to(

@@ -43,6 +43,9 @@ class Broker(Protocol):
         A deep poll also brings splits, dividends, fees and transfers, and relies on no stream.
         """
 
+    def quiet_until(self) -> int:
+        """Until when `poll` has no news unless an order is sent; 0 if news may come at any time."""
+
     def list_orders(self, since: int | None = None) -> Sequence[OrderReport]:
         """Everyone's open orders with held legs, oldest first, each with its `request`.
 

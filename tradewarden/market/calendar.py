@@ -45,6 +45,14 @@ class Hours:
     def bounds(self, session: int) -> tuple[int, int]:
         return self._opens[session], self._closes[session]
 
+    def around(self, now: int) -> tuple[int, int]:
+        """The open and close of the session in progress, or else of the next."""
+        session = bisect_right(self._closes, now)
+        return self._opens[session], self._closes[session]
+
+    def last_open(self, now: int) -> int:
+        return self._opens[bisect_right(self._opens, now) - 1]
+
     def date_of(self, session: int) -> date:
         return FIRST_DAY + timedelta(self._opens[session] // DAY)
 

@@ -82,6 +82,7 @@ class Tape:
         "factor",
         "hours",
         "opens",
+        "over_at",
         "series",
         "starts",
         "time",
@@ -91,7 +92,7 @@ class Tape:
         self.series, self.hours = series, hours
         # Memory views give plain numbers by index, far quicker than arrays do.
         self.starts: Any = np.append(series.starts, NEVER).data
-        self.ends: Any = np.append(series.ends, (NEVER, NEVER)).data
+        self.ends: Any = np.append(series.ends, NEVER).data
         self.opens: Any = series.values[OPEN].data
         self.closes: Any = series.values[CLOSE].data
         self._factors = series.split_factors() if series.splits else None
@@ -99,13 +100,17 @@ class Tape:
         self.actions = sorted(actions, key=lambda action: action.time)  # a day's split is first
         self.derived: dict[Hashable, Any] = {}  # values computed once for the whole series
         self.time, self.count, self.factor = -1, 0, 1.0
+        # The first open after the very last bar.
+        last = hours.latest(self.starts[-2]) if len(series.starts) else None
+        self.over_at = NEVER if last is None else hours.bounds(last + 1)[0]
 
     def seek(self, now: int) -> None:
+        """Threads may race here: each sets what any other would."""
         count, ends = self.count, self.ends
-        if now < self.time or ends[count + 1] <= now:
+        if now < self.time:
             self.count = bisect_right(ends, now)
         elif ends[count] <= now:
-            self.count = count + 1
+            self.count = count + 1 if now < ends[count + 1] else bisect_right(ends, now)
         if self._factors is not None:
             factor = 1.0
             for split in self.series.splits:

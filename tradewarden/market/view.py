@@ -128,9 +128,11 @@ class MarketView:
         if self._feed is not None:
             quote = self._fresh_quote(self._feed, symbol)
             return quote.price if quote else None
-        tape = self.source_tape(symbol)
-        if tape.starts[tape.count] <= tape.time:
-            opening: float = tape.opens[tape.count]
+        tape = self._source_tapes.get(symbol) or self.source_tape(symbol)
+        if tape.time != (now := self.clock.now):
+            tape.seek(now)
+        if tape.starts[count := tape.count] <= now:
+            opening: float = tape.opens[count]
             return opening
         return tape.last_close()
 
@@ -145,19 +147,14 @@ class MarketView:
 
     def has_ended(self, symbol: str) -> bool:
         """Whether a session has opened since the symbol's very last bar."""
-        return self._end_of(self.source_tape(symbol)) <= self.clock.now
+        return self.source_tape(symbol).over_at <= self.clock.now and self._feed is None
 
     def quiet_until(self, symbol: str, after: int) -> int:
         """When `actions` or `has_ended` next have news. It spares a broker asking on every bar."""
         tape = self.source_tape(symbol)
         following = bisect_right(tape.actions, after, key=lambda action: action.time)
         action = tape.actions[following].time if following < len(tape.actions) else NEVER
-        return min(action, self._end_of(tape))
-
-    def _end_of(self, tape: Tape) -> int:
-        if self._feed is not None or len(tape.starts) < 2:
-            return NEVER
-        return tape.hours.bounds(tape.hours.latest(tape.starts[-2]) + 1)[0]
+        return min(action, tape.over_at if self._feed is None else NEVER)
 
     def _fresh_quote(self, feed: QuoteFeed, symbol: str) -> Quote | None:
         latest = feed.latest(symbol)
@@ -165,7 +162,7 @@ class MarketView:
             return None
         (price, time), hours, now = latest, self.calendar.for_symbol(symbol), self.clock.now
         age, is_open = hours.elapsed(time, now), hours.is_open(now)
-        if is_open and not hours.always_open and time < hours.bounds(hours.latest(now))[0]:
+        if is_open and not hours.always_open and time < hours.last_open(now):
             age = now - time  # once the market is open, only a price from today is fresh
         return Quote(price, time, age, is_open and hours.is_open(time))
 

@@ -1,12 +1,15 @@
 """Rules on an order's own numbers, and on how it sits with the position and other orders."""
 
 from decimal import Decimal
+from operator import attrgetter
 
 from tradewarden.core.money import HUNDRED, ONE, ZERO
 from tradewarden.core.orders import PRICE_FIELDS, OrderRequest, Violation
 from tradewarden.risk.snapshot import Proposal, Snapshot, broken, direction, on_short_side
 
 LARGEST_NUMBER = Decimal(10**15)
+_OPTIONAL = ("notional", "trail_percent", *PRICE_FIELDS)
+_optional_numbers, _NONE_GIVEN = attrgetter(*_OPTIONAL), (None,) * len(_OPTIONAL)
 
 
 def is_sane(value: Decimal) -> bool:
@@ -16,9 +19,10 @@ def is_sane(value: Decimal) -> bool:
 def sane_numbers(order: OrderRequest) -> Violation | None:
     if order.notional is None and not is_sane(order.quantity):
         return _insane("quantity", order.quantity)
-    for name in ("notional", "trail_percent", *PRICE_FIELDS):
-        if (value := getattr(order, name)) is not None and not is_sane(value):
-            return _insane(name, value)
+    if (values := _optional_numbers(order)) != _NONE_GIVEN:
+        for name, value in zip(_OPTIONAL, values, strict=True):
+            if value is not None and not is_sane(value):
+                return _insane(name, value)
     if order.trail_percent is not None and order.trail_percent >= HUNDRED:
         return broken(
             "sane_numbers", "trail_percent must be below 100", HUNDRED, order.trail_percent
@@ -147,6 +151,8 @@ def shares_reserved(order: Proposal, snap: Snapshot) -> Violation | None:
 
 
 def not_ours(order: Proposal, snap: Snapshot) -> Violation | None:
+    if snap.held == snap.owned:
+        return None
     sign = -direction(order.side)
     ours, theirs = max(snap.owned * sign, ZERO), (snap.held - snap.owned) * sign
     if theirs > ZERO and order.quantity > ours:

@@ -1,6 +1,6 @@
 """All that a rule may look at: the proposed order, and the world at that moment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from msgspec import Struct
@@ -11,6 +11,8 @@ from tradewarden.core.events import Breaker, TradingState
 from tradewarden.core.money import HUNDRED, ONE, ZERO, Costs
 from tradewarden.core.orders import OrderRequest, Side, Violation
 from tradewarden.risk.policy import Policy
+
+_MINUS_ONE = -ONE
 
 
 class Proposal(OrderRequest, frozen=True):
@@ -79,8 +81,8 @@ def broken(
     return Violation(code, message, next(shown), next(shown), max_quantity)
 
 
-def direction(side: Side) -> int:
-    return 1 if side == "buy" else -1
+def direction(side: Side) -> Decimal:
+    return ONE if side == "buy" else _MINUS_ONE
 
 
 def on_short_side(side: Side, owned: Decimal) -> bool:
@@ -102,12 +104,14 @@ def worst_price(request: OrderRequest, last: Decimal, costs: Costs) -> Decimal:
 
 
 def reducible(
-    symbol: str, side: Side, owned: Decimal, held: Decimal, working: Iterable[Working]
+    symbol: str, side: Side, owned: Decimal, held: Decimal, working: Sequence[Working]
 ) -> Decimal:
     """How much of our position `side` could close, beyond what working orders already claim."""
     free = min(owned, held) if side == "sell" else -max(owned, held)
     if free <= ZERO:
         return ZERO
+    if not working:
+        return free
     others = abs(held) - free
     for order in working:
         if order.request.symbol == symbol and order.request.side == side:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from decimal import Decimal
 
+from msgspec import Struct
+
 from tradewarden.core.account import Holding
 from tradewarden.core.orders import Order, OrderRequest, Violation
 from tradewarden.market.view import MarketView
@@ -12,11 +14,10 @@ def _float(amount: Decimal | None) -> float | None:
     return None if amount is None else float(amount)
 
 
-class Position:
-    __slots__ = ("_holding", "_view", "symbol")
-
-    def __init__(self, symbol: str, holding: Holding, view: MarketView) -> None:
-        self.symbol, self._holding, self._view = symbol, holding, view
+class Position(Struct, frozen=True, gc=False):
+    symbol: str
+    _holding: Holding
+    _view: MarketView
 
     @property
     def quantity(self) -> float:

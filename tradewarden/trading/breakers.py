@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from tradewarden.core.events import BaselineSet, Breaker, BreakerChanged
+from tradewarden.core.money import ZERO
 from tradewarden.risk.conduct import loss_pct
 from tradewarden.trading.ledger import Ledger
 from tradewarden.trading.survey import Survey
@@ -51,7 +52,7 @@ class Breakers:
     def _rescale(self, equity: Decimal, now: int) -> None:
         """After a deposit or a withdrawal, each loss is the same percentage as before it."""
         book, moved = self._book, self._book.transferred
-        if equity > max(moved, 0):
+        if equity > max(moved, ZERO):
             start, peak = (
                 (baseline - moved) * equity / (equity - moved)
                 for baseline in (book.day_start_equity, book.peak_equity)

@@ -1,7 +1,7 @@
 """The cycle: settle, reconcile, update the breakers, call the strategy. One for every mode."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, Protocol
 
 from tradewarden.core.authority import CALLER, STRATEGY_HOOK, STRATEGY_WAKE, acting_as
@@ -44,6 +44,7 @@ class Cycle:
         self._desk, self._player, self._reconcile = desk, player, reconcile
         self._book, self._survey, self._notices = desk.book, desk.survey, player.notices
         self._watches_losses = desk.policy.watches_losses or bool(desk.book.tripped)
+        self._always_tends = self._watches_losses or reconcile is not None
         self._durable = desk.ledger.journal.durable
         if self._durable:
             desk.before_order = self._save_vars
@@ -57,23 +58,30 @@ class Cycle:
             self._desk.controls.update_breakers()
 
     def wake(self, bar: int, bar_end: int) -> None:
-        survey = self._survey
-        survey.bar = bar
-        survey.bar_end = bar_end
-        self.tend()
-        if self._notices:
-            self._player.deliver()
+        self.wake_each([(bar, bar_end)])
+
+    def wake_each(self, bars: Iterable[tuple[int, int]]) -> None:
+        """Decide each bar, given by its start and end. The clock has reached it when it comes."""
+        survey, book, ledger, notices = self._survey, self._book, self._desk.ledger, self._notices
+        iterate, durable, always_tends = self._player.iterate, self._durable, self._always_tends
         token = CALLER.set(STRATEGY_WAKE)
         try:
-            self._player.iterate()
+            for survey.bar, survey.bar_end in bars:
+                if always_tends or survey.bar >= ledger.settled_until:
+                    self.tend()
+                if notices:
+                    self._player.deliver()
+                try:
+                    iterate()
+                finally:
+                    if durable or not book.started:
+                        self._save_vars()
+                if not book.started:
+                    self._desk.record(FirstIterationDone(self._desk.clock.now))
+                if notices:
+                    self.deliver()
         finally:
             CALLER.reset(token)
-            if self._durable or not self._book.started:
-                self._save_vars()
-        if not self._book.started:
-            self._desk.record(FirstIterationDone(self._desk.clock.now))
-        if self._notices:
-            self.deliver()
 
     def hook(self, name: Hook) -> None:
         if (hook := self._player.hook(name)) is not None:

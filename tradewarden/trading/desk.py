@@ -113,6 +113,8 @@ class Desk:
                 door.follow_up()
             if self.book.plans and door.is_open:
                 self._plans.advance_all()
+            if not (self.book.working or self.book.plans):
+                self.ledger.settled_until = self.broker.quiet_until()
 
     def check(self, request: OrderRequest) -> Verdict:
         """What `submit` would decide, with nothing journalled or sent."""

@@ -97,12 +97,7 @@ class Door:
         if not self.is_open:
             return NOT_STARTED
         snapshot = self.survey.snapshot(
-            request,
-            caller,
-            account,
-            ignoring=ignoring,
-            counts_rate=counts_rate,
-            counts_duplicates=counts_duplicates,
+            request, caller, account, ignoring, counts_rate, counts_duplicates
         )
         return self.gate.check(request, snapshot)
 

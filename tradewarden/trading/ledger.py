@@ -32,9 +32,11 @@ class Ledger:
         self.journal, self.book, self._clock = journal, book, clock
         self.listeners: list[Callable[[Event], None]] = []
         self.unbooked: deque[Update] = deque()
+        self.settled_until = 0  # settling finds nothing to do before then, or before an event
 
     def record(self, event: Event) -> None:
         """If the journal refuses, this raises and nothing has changed."""
+        self.settled_until = 0
         self.journal.append(event)
         self.book.apply(event)
         for listener in self.listeners:

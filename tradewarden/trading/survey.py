@@ -132,11 +132,10 @@ class Survey:
         request: OrderRequest,
         caller: Caller,
         account: Account | None,
-        *,
         ignoring: Collection[str] = (),
-        positions: Holdings | None = None,
         counts_rate: bool = True,
         counts_duplicates: bool = True,
+        positions: Holdings | None = None,
     ) -> Snapshot:
         """`positions` stands in for ours when a plan is checked ahead of its fills."""
         book, symbol, now = self._book, request.symbol, self._clock.now
@@ -148,6 +147,7 @@ class Survey:
         known = ours is not None or policy.symbols is None or symbol in policy.symbols
         price, age = self._quote(symbol) if known else (None, 0)
         is_open = self._view.calendar.for_symbol(symbol).is_open(now)
+        owned, whole = ours.quantity if ours else ZERO, held.quantity if held else ZERO
         return Snapshot(
             now,
             caller,
@@ -157,10 +157,8 @@ class Survey:
             self.asset(symbol) if known else Asset(),
             price,
             age,
-            self.within_reach(symbol, ours.quantity, held.quantity if held else ZERO)
-            if ours
-            else ZERO,
-            held.quantity if held else ZERO,
+            self.within_reach(symbol, owned, whole) if book.blocked and owned else owned,
+            whole,
             self.working(ignoring, symbol if closing else None),
             self._volume(symbol) if price is not None and not closing else None,
             self._volume_optional or closing,
@@ -200,7 +198,7 @@ class Survey:
             return None
 
     def _rates(self, caller: Caller, now: int) -> tuple[Rate, ...]:
-        opened = self.hours.bounds(self.hours.latest(now))[0]
+        opened = self.hours.last_open(now)
         rates = []
         for agent in ("", *caller.agents):
             times = self._book.sent_times.get(agent, ())

@@ -170,6 +170,9 @@ class AlpacaBroker:
             self._may_have_arrived.pop(family.id, None)
         return families
 
+    def quiet_until(self) -> int:
+        return 0
+
     def list_orders(self, since: int | None = None) -> Sequence[OrderReport]:
         self._accounts.changed()
         # Working orders first: one that fills between the two reads is then in the second.
