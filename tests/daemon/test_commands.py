@@ -86,6 +86,25 @@ def test_flatten_closes_only_what_is_ours_until_the_rest_is_adopted(world, deplo
         assert code == 2 and "holds none" in err
 
 
+def test_flatten_after_the_close_queues_its_sale_and_is_no_failure(world, cli):
+    first_bar(world, scripted(stop_and_entry, symbols=["SPY", "QQQ"]))
+    world.clock.now += 8 * 3600
+    for _ in range(2):
+        code, out, _ = cli("flatten")
+        assert (code, working(world)) == (0, ["market"])
+        assert "It holds 10 SPY until these orders fill" in out
+
+
+@pytest.mark.parametrize("fault", ["cancel", "sale"])
+def test_flatten_fails_while_a_cancel_or_its_sale_is_unconfirmed(world, cli, fault):
+    first_bar(world, scripted(lambda self: buy(self, stop_loss_price=95)))
+    world.sim.hold_cancels = fault == "cancel"
+    world.sim.fail("POST /v2/orders", "lost_request")
+    code, _, err = cli("flatten")
+    assert code == 1 and "not flat: it holds 10 SPY" in err
+    assert ("is pending cancel" if fault == "cancel" else "is unknown") in err
+
+
 def test_an_order_waits_for_approval_and_is_sent_at_most_once(world, deployed, cli):
     def two_orders(self):
         buy(self, 10)

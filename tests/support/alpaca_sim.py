@@ -38,7 +38,8 @@ from websockets.frames import Opcode
 from websockets.protocol import Protocol, Side
 from websockets.utils import accept_key
 
-from tests.support.alpaca_sim_exchange import Exchange, Refusal, new_id, number, stamp, text
+from tests.support.alpaca_sim_exchange import Exchange
+from tests.support.alpaca_sim_orders import Refusal, new_id, number, stamp, text
 from tests.support.alpaca_sim_routes import answer
 from tradewarden.core.clock import WallClock
 

@@ -70,6 +70,10 @@ class Deployment:
         with acting_as(STRATEGY_WAKE):
             return self.desk.submit(make_request(symbol, side, quantity, **terms))
 
+    def cancel(self, order_id):
+        with acting_as(STRATEGY_WAKE):
+            return self.desk.cancel(order_id)
+
     def close(self, *symbols):
         with acting_as(STRATEGY_WAKE):
             return self.desk.close_positions(symbols or None)

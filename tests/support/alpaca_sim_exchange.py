@@ -5,138 +5,20 @@ Where Alpaca's behaviour is reported both ways, this takes the less convenient o
 """
 
 import time
-import uuid
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from decimal import ROUND_DOWN, Decimal
 
-CLOSED = {"filled", "canceled", "expired", "rejected", "replaced"}
-NINE_PLACES, CENT = Decimal("1e-9"), Decimal("0.01")
-PRICES_OF_TYPE = {
-    "market": set(),
-    "limit": {"limit_price"},
-    "stop": {"stop_price"},
-    "stop_limit": {"limit_price", "stop_price"},
-    "trailing_stop": {"trail_percent"},
-}
-EXITS_OF_CLASS = {"simple": {0}, "oto": {1}, "bracket": {2}, "oco": {2}}
-
-
-class Refusal(Exception):
-    def __init__(self, status, message, code=None):
-        self.status = status
-        self.body = {"code": code or status * 100_000 + 10_000, "message": message}
-
-
-def number(value):
-    return None if value is None else Decimal(str(value))
-
-
-def text(value):
-    return None if value is None else f"{value.normalize():f}"
-
-
-def stamp(seconds):
-    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%FT%T.%f}Z"
-
-
-def new_id():
-    return str(uuid.uuid4())
-
-
-@dataclass(eq=False)
-class SimOrder:
-    client_order_id: str
-    symbol: str
-    side: str
-    type: str
-    time_in_force: str
-    qty: Decimal
-    submitted: float
-    limit_price: Decimal | None = None
-    stop_price: Decimal | None = None
-    trail_percent: Decimal | None = None
-    notional: Decimal | None = None
-    order_class: str = "simple"
-    role: str | None = None
-    group_id: str | None = None
-    id: str = field(default_factory=new_id)
-    status: str = "new"
-    filled_qty: Decimal = Decimal(0)
-    filled_value: Decimal = Decimal(0)
-    updated: float | None = None
-    filled_at: float | None = None
-    expires: int | None = None
-    hwm: Decimal | None = None
-    triggered: bool = False
-    due: float | None = None  # when, on the monotonic clock, its next part may fill
-    parent: "SimOrder | None" = None
-    legs: list = field(default_factory=list)
-    replaces: str | None = None
-    replaced_by: str | None = None
-
-    @property
-    def sign(self):
-        return 1 if self.side == "buy" else -1
-
-    @property
-    def left(self):
-        return self.qty - self.filled_qty
-
-    @property
-    def family(self):
-        root = self.parent or self
-        return [root, *root.legs]
-
-    @property
-    def waits_for_entry(self):
-        return bool(self.parent) and self.order_class != "oco" and self.parent.status != "filled"
-
-    def body(self, nested=False):
-        average = round(self.filled_value / self.filled_qty, 9) if self.filled_qty else None
-        ended = {f"{end}_at": None for end in ("canceled", "expired", "replaced", "failed")}
-        if f"{self.status}_at" in ended:
-            ended[f"{self.status}_at"] = stamp(self.updated)
-        return {
-            "id": self.id,
-            "client_order_id": self.client_order_id,
-            "created_at": stamp(self.submitted),
-            "submitted_at": stamp(self.submitted),
-            "updated_at": stamp(self.updated or self.submitted),
-            "filled_at": stamp(self.filled_at),
-            **ended,
-            "replaces": self.replaces,
-            "replaced_by": self.replaced_by,
-            "asset_id": asset_id(self.symbol),
-            "symbol": self.symbol,
-            "asset_class": asset_class(self.symbol),
-            "notional": text(self.notional),
-            "qty": None if self.notional else text(self.qty),
-            "filled_qty": text(self.filled_qty),
-            "filled_avg_price": text(average),
-            "order_class": "" if self.order_class == "simple" else self.order_class,
-            "order_type": self.type,
-            "type": self.type,
-            "side": self.side,
-            "time_in_force": self.time_in_force,
-            "limit_price": text(self.limit_price),
-            "stop_price": text(self.stop_price),
-            "trail_percent": text(self.trail_percent),
-            "trail_price": None,
-            "hwm": text(self.hwm),
-            "status": self.status,
-            "extended_hours": False,
-            "legs": [leg.body() for leg in self.legs] if nested and self.legs else None,
-            **({"group_id": self.group_id, "group_role": self.role} if self.group_id else {}),
-        }
-
-
-def asset_id(symbol):
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, symbol))
-
-
-def asset_class(symbol):
-    return "crypto" if "/" in symbol else "us_equity"
+from tests.support.alpaca_sim_intake import check_account, check_form, read_order
+from tests.support.alpaca_sim_orders import (
+    CENT,
+    CLOSED,
+    NINE_PLACES,
+    Refusal,
+    new_id,
+    number,
+    stamp,
+    text,
+)
 
 
 class Exchange:
@@ -213,9 +95,9 @@ class Exchange:
     # Taking and cancelling orders
 
     def submit(self, body):
-        order = self._read(body)
-        self._check_form(order)
-        self._check_account(order)  # before the id, so a repeat can be refused for another reason
+        order = read_order(self, body)
+        check_form(self, order)
+        check_account(self, order)  # before the id, so a repeat can be refused for another reason
         if order.client_order_id in self.by_client_id:
             raise Refusal(422, "client_order_id must be unique", 40010001)
         if not self.is_open(order.symbol):
@@ -230,103 +112,6 @@ class Exchange:
     def _enter(self, order):
         self.orders[order.id] = self.working[order.id] = order
         self.by_client_id[order.client_order_id] = order
-
-    def _read(self, body):
-        symbol, kind = body.get("symbol", ""), body.get("order_class") or "simple"
-        if self.price(symbol) is None:
-            raise Refusal(422, f'asset "{symbol}" not found')
-        target = number(body.get("take_profit", {}).get("limit_price"))
-        stop = number(body.get("stop_loss", {}).get("stop_price"))
-        if 2 - [target, stop].count(None) not in EXITS_OF_CLASS[kind]:
-            raise Refusal(422, f"wrong take_profit or stop_loss for a {kind} order", 40010001)
-        notional = number(body.get("notional"))
-        order = SimOrder(
-            body.get("client_order_id") or new_id(),
-            symbol,
-            body["side"],
-            body["type"],
-            body["time_in_force"],
-            round(notional / self.price(symbol), 9) if notional else number(body["qty"]),
-            self.instant(),
-            target if kind == "oco" else number(body.get("limit_price")),
-            number(body.get("stop_price")),
-            number(body.get("trail_percent")),
-            notional,
-            kind,
-        )
-        if kind == "simple":
-            return order
-        order.group_id, order.role = new_id(), "take_profit" if kind == "oco" else "entry"
-        side = order.side if kind == "oco" else {"buy": "sell", "sell": "buy"}[order.side]
-        leg = replace(order, side=side, status="held", limit_price=None, stop_price=None)
-        exits = []
-        if target is not None and kind != "oco":
-            exits.append({"type": "limit", "limit_price": target, "role": "take_profit"})
-        if stop is not None:
-            exits.append({"type": "stop", "stop_price": stop, "role": "stop_loss"})
-        order.legs = [
-            replace(leg, id=new_id(), client_order_id=new_id(), parent=order, legs=[], **fields)
-            for fields in exits
-        ]
-        return order
-
-    def _check_form(self, order):
-        crypto, simple = "/" in order.symbol, order.order_class == "simple"
-        given = {n for n in ("limit_price", "stop_price", "trail_percent") if getattr(order, n)}
-        prices = [p for m in order.family for p in (m.limit_price, m.stop_price) if p]
-        fractional = order.qty % 1 and not crypto
-        asset = self.assets.get(order.symbol, {})
-        if given != PRICES_OF_TYPE[order.type]:
-            wanted = " and ".join(sorted(PRICES_OF_TYPE[order.type])).replace("_", " ")
-            raise Refusal(422, f"{order.type} orders require only {wanted}", 40010001)
-        faults = {
-            "qty must be > 0 with at most 9 decimals": order.qty <= 0 or order.qty % NINE_PLACES,
-            "client_order_id is too long": len(order.client_order_id) > 128,
-            "sub-penny increment does not fulfill minimum pricing criteria": not crypto
-            and any(p % (CENT if p >= 1 else Decimal("0.0001")) for p in prices),
-            "fractional orders must be DAY orders": fractional and order.time_in_force != "day",
-            "fractional orders must be simple orders": fractional
-            and (not simple or order.type == "trailing_stop"),
-            "asset is not fractionable": fractional and not asset.get("fractionable", True),
-            "asset is not tradable": not asset.get("tradable", True),
-            "invalid crypto time_in_force": crypto and order.time_in_force == "day",
-            "invalid order type for crypto order": crypto
-            and (not simple or order.type in ("stop", "trailing_stop")),
-            "advanced orders must be day or gtc": not simple and order.time_in_force == "ioc",
-        }
-        for message, broken in faults.items():
-            if broken:
-                raise Refusal(422, message)
-
-    def _check_account(self, order):
-        held = self.positions.get(order.symbol, Decimal(0))
-        if order.sign * held < 0:
-            if order.qty > (free := self.available(order.symbol)):
-                detail = f"(requested: {text(order.qty)}, available: {text(free)})"
-                raise Refusal(403, f"insufficient qty available for order {detail}")
-        elif order.order_class == "oco":
-            raise Refusal(422, "oco orders must be exit orders")
-        elif order.side == "sell" and (
-            "/" in order.symbol
-            or order.qty % 1
-            or not self.assets.get(order.symbol, {}).get("shortable", True)
-        ):
-            raise Refusal(422, f'asset "{order.symbol}" cannot be sold short')
-        elif order.qty * (order.limit_price or self.price(order.symbol)) > self.buying_power():
-            raise Refusal(403, "insufficient buying power")
-        if any(self._washes(order, other) for other in self.working.values()):
-            raise Refusal(403, "potential wash trade detected. use complex orders")
-
-    @staticmethod
-    def _washes(order, other):
-        pair = (order, other)
-        if other.symbol != order.symbol or other.side == order.side:
-            return False
-        if any(o.order_class != "simple" or o.type == "trailing_stop" for o in pair):
-            return False
-        if any(o.limit_price is None for o in pair):
-            return True
-        return order.sign * (order.limit_price - other.limit_price) >= 0
 
     def cancel(self, order):
         if order.status in CLOSED or order.status == "pending_cancel":

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from tests.support.alpaca_sim_exchange import CLOSED, Refusal, asset_class, asset_id, stamp, text
+from tests.support.alpaca_sim_orders import CLOSED, Refusal, asset_class, asset_id, stamp, text
 
 NEW_YORK = ZoneInfo("America/New_York")
 

@@ -13,7 +13,8 @@ from tradewarden.core.money import plain
 from tradewarden.core.orders import Order
 from tradewarden.report import wording
 from tradewarden.report.figures import count
-from tradewarden.trading.exits import is_entry
+from tradewarden.trading.book import Book
+from tradewarden.trading.exits import closes, in_flight, is_entry
 
 _CANCEL_WAIT_SECS = 2
 
@@ -72,18 +73,29 @@ def _flatten(live: LiveDesk, command: Command) -> Reply:
     except (BrokerError, DataError) as error:
         raise RunError(f"trading is halted, but nothing was closed: {error}") from error
     with desk.lock:
-        left = {symbol: holding.quantity for symbol, holding in book.positions.items()}
-        coming = {order.request.symbol for order in orders if order.id in book.working}
-        stuck = bool(book.plans or left.keys() - coming)
-        held = ", ".join(f"{plain(quantity):f} {symbol}" for symbol, quantity in left.items())
+        stuck = not _is_closing(book)
+        held = ", ".join(f"{plain(book.owned(symbol)):f} {symbol}" for symbol in book.positions)
+        # What is still to be cancelled is the reason, if anything is.
+        orders += [order for order in book.working.values() if order not in orders]
     if stuck:
         outcome = f"Halted, but not flat{held and ': it holds '}{held}. Run flatten again."
-    elif left:
+    elif held:
         outcome = f"Halted. It holds {held} until these orders fill."
     else:
         outcome = "Halted and flat; `tradewarden resume` allows trading again."
     message = "\n".join([outcome, *map(_line, orders)])
     return Reply(message, _copies(orders), RunError.exit_code if stuck else 0)
+
+
+def _is_closing(book: Book) -> bool:
+    """Whether the broker has market orders for all that we hold, and no other order of ours."""
+    left = {symbol: abs(holding.quantity) for symbol, holding in book.positions.items()}
+    for order in book.working.values():
+        confirmed = order.status in ("open", "partially_filled")
+        if not (confirmed and in_flight(order) and closes(order.request, book)):
+            return False
+        left[order.request.symbol] -= order.remaining
+    return not any(left.values())
 
 
 def _resume(live: LiveDesk, by: str) -> Reply:

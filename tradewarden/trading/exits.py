@@ -5,8 +5,9 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from tradewarden.core.account import Account
 from tradewarden.core.money import ZERO
-from tradewarden.core.orders import Order, OrderRequest
+from tradewarden.core.orders import STOP_LOSS_SUFFIX, TAKE_PROFIT_SUFFIX, Order, OrderRequest
 from tradewarden.risk.snapshot import direction
 from tradewarden.trading.book import Book
 from tradewarden.trading.survey import Survey
@@ -20,6 +21,10 @@ def in_flight(order: Order) -> bool:
 def guards_a_part(order: Order) -> bool:
     """An entry that has filled in part, whose legs a broker would cancel together with it."""
     return bool(order.filled_quantity) and order.request.order_class in ("bracket", "oto")
+
+
+def has_stop(request: OrderRequest) -> bool:
+    return bool(request.stop_price or request.stop_loss_price or request.trail_percent)
 
 
 def in_the_way(request: OrderRequest, book: Book, survey: Survey, own_id: str = "") -> list[Order]:
@@ -44,6 +49,13 @@ def with_family(orders: Iterable[Order], book: Book) -> list[Order]:
     """`orders` with the entries and legs that a broker cancels together with them."""
     roots = {order.parent_id or order.id for order in orders}
     return [order for order in book.working.values() if (order.parent_id or order.id) in roots]
+
+
+def family_of(order: Order, book: Book) -> list[Order]:
+    """The order that `order` belongs to, then its target and its stop, working or not."""
+    root = order.parent_id or order.id
+    ids = (root, root + TAKE_PROFIT_SUFFIX, root + STOP_LOSS_SUFFIX)
+    return [book.orders[key] for key in ids if key in book.orders]
 
 
 def protections(cancelled: list[Order], book: Book) -> list[tuple[OrderRequest, str]]:
@@ -76,11 +88,18 @@ def as_one_order(family: list[Order]) -> OrderRequest:
 
 
 def is_entry(order: Order, book: Book) -> bool:
-    return not order.parent_id and not _closes(order, book)
+    return not order.parent_id and not closes(order.request, book)
 
 
-def _closes(order: Order, book: Book) -> bool:
-    return book.owned(order.request.symbol) * direction(order.request.side) < ZERO
+def unaccounted(symbol: str, account: Account, book: Book) -> Decimal:
+    """What the account holds beyond our shares and a person's; below zero, what it lacks."""
+    holding = account.positions.get(symbol)
+    theirs = book.others.holdings.get(symbol, ZERO) if book.others else ZERO
+    return (holding.quantity if holding else ZERO) - book.owned(symbol) - theirs
+
+
+def closes(request: OrderRequest, book: Book) -> bool:
+    return book.owned(request.symbol) * direction(request.side) < ZERO
 
 
 def _immediate(request: OrderRequest, survey: Survey) -> bool:

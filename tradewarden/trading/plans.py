@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import takewhile
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,21 +9,24 @@ from msgspec.structs import replace
 from tradewarden.core.account import Account
 from tradewarden.core.authority import Caller
 from tradewarden.core.events import Plan, PlanEnded, PlanStarted, Step
-from tradewarden.core.money import ONE, ZERO, round_to
-from tradewarden.core.orders import Order, OrderRequest, is_crypto
+from tradewarden.core.money import ZERO
+from tradewarden.core.orders import Order, OrderRequest
 from tradewarden.core.text import redact
 from tradewarden.risk.snapshot import reducible
 from tradewarden.trading.door import LONGEST_REASON, Door, author_of, denial
 from tradewarden.trading.exits import in_flight, is_entry, protections
+from tradewarden.trading.protection import Protection
 
 PlanKind = Literal["rebalance", "exit", "change"]
-_FAILED = ("denied", "rejected")
+_STUCK_CANCEL_SECS = 60
 _TURN_SECS = 2  # a long plan at a slow broker gives up the lock this often, so that a halt gets in
 
 
 class Plans:
     def __init__(self, door: Door) -> None:
         self._door, self._book, self._survey = door, door.book, door.survey
+        self._protection = Protection(door, self.free_shares)
+        self._alert_at: dict[str, int] = {}  # by plan; 0 once its stuck cancel has been told
 
     def start(
         self,
@@ -70,15 +72,17 @@ class Plans:
         return [plan for plan in self._book.plans.values() if not plan.awaits]
 
     def _advance_dormant(self) -> None:
-        book = self._book
+        book, now = self._book, self._door.clock.now
         busy = {key for plan in book.plans.values() for key in plan.cancels}
         for plan in tuple(book.plans.values()):
-            if plan.awaits and not any(key in book.working or key in busy for key in plan.awaits):
+            is_due = plan.awaits and now >= plan.not_before
+            if is_due and not any(key in book.working or key in busy for key in plan.awaits):
                 self._advance(plan)
 
     def _advance(self, plan: Plan) -> None:
         if self._cancel(plan) and self._send_steps(plan) and self._protect(plan):
             self._door.ledger.record(PlanEnded(self._door.clock.now, plan.id))
+            self._alert_at.pop(plan.id, None)
 
     def unsent(self, order_id: str) -> Order | None:
         """A step that waits for its turn, shown as an order that is held."""
@@ -104,10 +108,11 @@ class Plans:
         """Whether what stood in the plan's way is gone."""
         if not (heads := self._heads(plan)):
             return True
-        for order in heads:
-            if order.status != "pending_cancel":
+        if unasked := [order for order in heads if order.status != "pending_cancel"]:
+            for order in unasked:
                 self._door.cancel(order, plan.author)
-        self._door.fresh_account()
+            self._door.fresh_account()
+        self._watch_cancels(plan)
         # An order that may never have arrived gives no final status. It stays counted, and only
         # one that reserves shares is waited for, while there is time.
         late = self._door.clock.now >= plan.deadline
@@ -115,6 +120,16 @@ class Plans:
             order.status == "unknown" and (late or is_entry(order, self._book))
             for order in self._heads(plan)
         )
+
+    def _watch_cancels(self, plan: Plan) -> None:
+        """A broker can leave a cancel pending for hours, and the plan's orders wait for it."""
+        now = self._door.clock.now
+        stuck = [order.id for order in self._heads(plan) if order.status == "pending_cancel"]
+        if stuck and 0 < self._alert_at.setdefault(plan.id, now + _STUCK_CANCEL_SECS) <= now:
+            self._alert_at[plan.id] = 0
+            text = f"the broker has not confirmed the cancel of {', '.join(stuck)}"
+            text += "; the orders that are to follow it wait" if plan.steps else ""
+            self._door.ledger.note("alert", text, code="cancel_stuck", order_id=stuck[0])
 
     def _heads(self, plan: Plan) -> list[Order]:
         """The first working member of each family to cancel; a broker ends the rest with it."""
@@ -191,61 +206,7 @@ class Plans:
             changed = orders.get(plan.steps[0].order_id)
             if changed is not None and (changed.filled_quantity or not changed.is_final):
                 return True  # the new exit has taken the old one's place
-        # A later plan that needs the same shares free takes over their protection.
-        later = takewhile(lambda other: other.id != plan.id, reversed(self._book.plans.values()))
-        taken = {(step.request, step.entry_id) for other in later for step in other.protections}
-        for index, step in enumerate(plan.protections):
-            if step.order_id not in orders and (step.request, step.entry_id) not in taken:
-                if (account := door.fresh_account()) is None:
-                    return False
-                self._restore(plan, self._book.plans[plan.id].protections[index], account)
-        self._outlast_exits(self._book.plans[plan.id])
-        return True
-
-    def _outlast_exits(self, plan: Plan) -> None:
-        """An exit that still works may end unfilled. Its shares then get their stops back too."""
-        door, book = self._door, self._book
-        guarded = {step.request.symbol for step in plan.protections}
-        awaits = tuple(
-            step.order_id
-            for step in plan.steps
-            if step.order_id in book.working and step.size != "fixed"
-            if step.request.symbol in guarded
-        )
-        if awaits and all(other.awaits != awaits for other in book.plans.values()):
-            rest = []
-            for step in plan.protections:
-                placed = book.orders.get(step.order_id)
-                size = self._wanted(step) - (placed.request.quantity if placed else ZERO)
-                rest.append(Step(door.next_id(), replace(step.request, quantity=size)))
-            fresh = {"id": door.next_id(), "kind": "exit", "steps": (), "cancels": (), "bar": 0}
-            sequel = replace(plan, **fresh, protections=tuple(rest), awaits=awaits)
-            door.ledger.record(PlanStarted(door.clock.now, sequel))
-
-    def _wanted(self, step: Step) -> Decimal:
-        entry = self._book.orders[step.entry_id] if step.entry_id else None
-        return min(step.request.quantity, entry.filled_quantity) if entry else step.request.quantity
-
-    def _restore(self, plan: Plan, step: Step, account: Account) -> None:
-        """Place a cancelled exit again, for the shares that remain."""
-        door, request = self._door, step.request
-        size = min(self._wanted(step), self.free_shares(request, account))
-        if plan.awaits:
-            exits = (self._book.orders[key] for key in plan.awaits)
-            unfilled = (o.remaining for o in exits if o.request.symbol == request.symbol)
-            size = min(size, sum(unfilled, ZERO))
-        if (request.time_in_force != "day" or request.oco) and not is_crypto(request.symbol):
-            size = round_to(size, ONE)  # brokers take fractions in simple day orders only
-        if size <= ZERO:
-            return
-        request = replace(request, quantity=size)
-        caller = replace(author_of(plan, deadline=0), operator=True)  # it passes a halt, too
-        verdict = door.verdict(request, caller, account, counts_rate=False, counts_duplicates=False)
-        plan = replace(plan, deadline=self._survey.deadline(caller))  # it is never too late
-        order = door.place(request, verdict, caller, "protects what remains", step.order_id, plan)
-        if order.status in _FAILED:
-            text = f"{size} {request.symbol} could not be protected again: see order {order.id}"
-            door.ledger.note("alert", text, code="unprotected", order_id=order.id)
+        return self._protection.restore(plan)
 
     def _exits_in_flight(self, plan: Plan) -> bool:
         return any(

@@ -1,0 +1,182 @@
+"""Shares keep their stop, whatever ends it and whatever Alpaca then refuses."""
+
+import pytest
+
+from tests.support.alpaca_sim import AlpacaSim
+from tests.support.alpaca_sim_desk import Deployment
+from tests.support.desks import bench_of
+from tests.trading.test_desk import THIN, guarded
+from tradewarden.core.authority import STRATEGY_HOOK
+from tradewarden.core.clock import DAY, SimulatedClock, to_instant
+
+BRACKET = {"take_profit_price": 110, "stop_loss_price": 90}
+
+
+@pytest.fixture
+def sim(calendar):
+    clock = SimulatedClock(to_instant("2024-03-11T10:00"))
+    with AlpacaSim(clock, {"SPY": 100}, hours=calendar.stocks) as sim:
+        yield sim
+
+
+@pytest.fixture
+def us(sim, calendar):
+    return Deployment(sim, calendar)
+
+
+def resting(sim):
+    return sorted((order.type, order.left) for order in sim.working.values())
+
+
+def end_at_broker(sim, order, status="canceled"):
+    with sim.lock:
+        sim.end(sim.by_client_id[order.id], status)
+
+
+def part_filled(us, **terms):
+    entry = us.order("buy", 10, limit_price=99, **terms)
+    us.sim.fill(entry.id, 4)
+    us.wake()
+    return entry
+
+
+def resting_limit_exit(calendar):
+    """30 of 100 shares are on offer at 100, and their stop waits for that to end."""
+    bench, _ = guarded(calendar, [100, 100, 95, 95, 95])
+    bench.close()
+    return bench, bench.order("sell", 30, limit_price=100, caller=STRATEGY_HOOK)
+
+
+def stopped(bench):
+    return sum(size for _, size, _, stop in bench.working if stop == 90)
+
+
+@pytest.mark.parametrize("quantity", [30, 10])
+def test_a_changed_limit_exit_still_gives_its_shares_their_stop_back(calendar, quantity):
+    bench, order = resting_limit_exit(calendar)
+    for price in (101, 102):
+        order = bench.do(
+            "modify", order.id, limit_price=price, quantity=quantity, caller=STRATEGY_HOOK
+        )
+        assert stopped(bench) == 100 - quantity
+        bench.restart()
+    bench.next(2)
+    assert (order.id in bench.book.working, stopped(bench), bench.book.plans) == (False, 100, {})
+
+
+def test_a_change_that_the_broker_rejects_keeps_the_stop_waiting(calendar):
+    bench, order = resting_limit_exit(calendar)
+    bench.broker.faults = ["reject"]
+    bench.do("modify", order.id, limit_price=101, caller=STRATEGY_HOOK)
+    assert ("sell", 30, 100, None) in bench.working
+    bench.next(2)
+    assert (stopped(bench), bench.book.plans) == (100, {})
+
+
+def test_a_bracket_that_expires_partly_filled_is_protected_from_the_next_open(calendar):
+    bench = bench_of(calendar, **THIN)
+    bench.order("buy", 250, stop_loss_price=90, time_in_force="day")
+    bench.close()
+    assert (bench.held(), bench.working) == (100, [])
+    bench.restart()
+    bench.next()
+    assert (bench.working, bench.book.plans) == ([("sell", 100, None, 90)], {})
+
+
+def test_a_bracket_that_alpaca_ends_partly_filled_gets_exits_for_that_part_only(sim, us):
+    us.order("buy", 7)
+    end_at_broker(sim, part_filled(us, **BRACKET))
+    us.restart()
+    assert resting(sim) == [("limit", 4), ("stop", 4)]
+    sim.set_price("SPY", 89)
+    us.wake()
+    assert (us.book.owned("SPY"), resting(sim), us.book.plans) == (7, [], {})
+
+
+def test_a_part_whose_stop_the_strategy_cancelled_stays_without_one(sim, us):
+    entry = part_filled(us, **BRACKET)
+    us.cancel(entry.id + ".sl")
+    us.wake()
+    assert (resting(sim), us.book.plans) == ([], {})
+
+
+@pytest.mark.parametrize("published", [True, False])
+def test_a_reverse_split_never_leaves_a_stop_at_the_old_price(sim, us, published):
+    part_filled(us, stop_loss_price=90)
+    us.wake(after=DAY // 2)
+    sim.split("SPY", 1, 2)
+    if not published:
+        sim.activities.clear()
+    us.wake()
+    us.wake(after=DAY // 2)
+    stops = [(order.left, order.stop_price) for order in sim.working.values()]
+    assert (stops, sim.position("SPY")) == ([(2, 180)] if published else [], 2)
+
+
+@pytest.mark.parametrize("terms", [{"stop_loss_price": 90}, BRACKET])
+def test_a_stop_that_the_price_passed_while_it_was_off_sells_at_market(sim, us, terms):
+    us.order("buy", 10, **terms)
+    sim.on_request = lambda stage, request, body: body and sim.set_price("SPY", 89)
+    us.order("sell", 3)
+    us.wake()
+    assert (sim.position("SPY"), us.alerts) == (0, [])
+
+
+def test_a_stop_waits_for_a_broker_whose_clock_is_out_of_reach(sim, us):
+    us.order("buy", 10, stop_loss_price=90)
+    sim.hold_fills = True
+    sale = us.order("sell", 3)
+    sim.fill(sale.id)
+    sim.fail("GET /v2/clock", "503", 3)
+    us.wake(after=120)
+    assert resting(sim) == []
+    us.wake()
+    assert (resting(sim), us.alerts) == ([("stop", 7)], [])
+
+
+@pytest.mark.parametrize(
+    ("terms", "renewed"),
+    [({"stop_loss_price": 90}, [("stop", 10)]), (BRACKET, [("limit", 10), ("stop", 10)])],
+)
+def test_exits_that_lapse_after_ninety_days_are_renewed(sim, us, terms, renewed):
+    us.order("buy", 10, **terms)
+    for _ in range(2):
+        us.wake(after=90 * DAY)
+        with sim.lock:
+            sim.end(next(iter(sim.working.values())), "expired")
+        us.restart()
+        assert (resting(sim), us.alerts) == (renewed, [])
+
+
+def test_a_stop_that_a_person_cancels_raises_one_alert_and_stays_cancelled(sim, us):
+    us.order("buy", 10)
+    end_at_broker(sim, us.order("sell", 10, stop_price=90, time_in_force="gtc"))
+    us.wake(), us.wake()
+    assert (resting(sim), us.alerts) == ([], ["unprotected"])
+
+
+def test_exits_that_end_as_they_should_raise_no_alert(sim, us):
+    us.order("buy", 5)
+    us.cancel(us.order("buy", 10, **BRACKET).id + ".tp")
+    us.order("sell", 5, stop_price=90)  # for the day
+    us.order("buy", 3, **BRACKET)
+    sim.set_price("SPY", 111)
+    us.wake(after=DAY)
+    assert (resting(sim), us.book.owned("SPY"), us.alerts) == ([], 15, [])
+
+
+def test_a_rebuild_brings_back_no_exit_that_ended_long_ago(sim, us):
+    end_at_broker(sim, part_filled(us, **BRACKET))
+    sim.clock.now += 100 * DAY
+    us.restart(keep=0)
+    us.wake()
+    assert (resting(sim), us.book.plans) == ([], {})
+
+
+def test_a_cancel_that_alpaca_leaves_pending_alerts_once_and_is_not_repeated(sim, us):
+    us.order("buy", 10, stop_loss_price=90)
+    sim.hold_cancels = True
+    us.close()
+    for _ in range(3):
+        us.wake()
+    assert (us.alerts, sim.requests["DELETE /v2/orders"]) == (["cancel_stuck"], 1)
