@@ -40,7 +40,6 @@ class Fickle(Strategy):
 
     symbols = ("AAA", "BBB")
     sleeptime = "30M"
-    risk = {"max_price_age_seconds": None}  # the clock jumps a bar, even under a quote in flight
 
     def on_trading_iteration(self):
         self.vars.whim = whim = random.SystemRandom().random()

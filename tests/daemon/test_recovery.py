@@ -1,12 +1,13 @@
 """Crashes, lost journals, outages and a store that fails."""
 
 import shutil
+from decimal import Decimal
 
 import pytest
 
 from tests.daemon.strategies import buy, buy_first, scripted
 from tests.support.model_server import ModelServer, call
-from tradewarden.app.live import WrongAccount
+from tradewarden.app.deployment import WrongAccount
 from tradewarden.core.errors import InputError, JournalError
 from tradewarden.core.events import BarDecided, Note, OrderProposed
 from tradewarden.state.store import StoreError
@@ -214,3 +215,36 @@ def test_an_agent_that_may_think_for_longer_than_its_bar_is_refused(world):
     refused = pytest.raises(InputError, match="longer than a 5M bar")
     with refused, world.leader(scripted(initialize=initialize)):
         pass
+
+
+def test_positions_that_trail_a_fill_neither_deny_its_stop_nor_hide_it_from_the_limits(world):
+    def on_bar(self):
+        buy(self, 10)
+        stale.extend([[], []])
+        outcomes.append(buy(self, 11))
+        stale.extend([[], []])
+        world.clock.now += 1  # so that the account is read again
+        outcomes.append(self.submit_order(self.create_order("SPY", 10, "sell", stop_price=90)))
+
+    stale, outcomes, world.clock.patience = [], [], 5
+    world.sim.rewrite = lambda request, reply: (
+        stale.pop() if stale and "positions" in request else reply
+    )
+    with world.leader(scripted(on_bar, risk={"max_position_pct": 1.5})) as leader:
+        world.wake(leader)
+    assert ([order.status for order in outcomes], stale) == (["denied", "open"], [])
+
+
+def test_an_exit_outlasts_shares_that_alpaca_is_slow_to_free(world, monkeypatch):
+    def on_bar(self):
+        buy(self, stop_loss_price=95)
+        monkeypatch.setattr(world.sim, "available", available)
+        self.close_position("SPY")
+
+    def available(symbol):
+        return world.sim.position(symbol) if len(world.sim.posted) > 3 else Decimal(0)
+
+    world.clock.patience = 5
+    with world.leader(scripted(on_bar)) as leader:
+        world.wake(leader)
+    assert (world.sim.position("SPY"), len(world.sim.placed())) == (0, 2)

@@ -19,6 +19,7 @@ from tests.support.markets import daily
 from tests.support.model_server import ModelServer
 from tests.support.redis_server import RedisServer, free_port
 from tradewarden.core.clock import DAY, WallClock, to_datetime
+from tradewarden.core.errors import InputError
 from tradewarden.core.events import BarDecided, Fill, Note
 
 BUYER = """
@@ -84,6 +85,29 @@ def test_once_fails_when_the_strategy_or_the_broker_does(world, once):
     world.sim.down = False
     code, _, err = once(*write_strategy(then="1 / 0"))
     assert code == 1 and "ZeroDivisionError" in err
+
+
+def test_refused_keys_end_a_start_with_2_but_are_an_outage_later(world, once, cli, monkeypatch):
+    with world.running(scripted()) as service:
+        monkeypatch.setattr("tests.support.alpaca_sim.SECRET", "revoked")
+        world.clock.now += 300
+        eventually(lambda: "ALPACA_API_KEY" in service.ready()[1])
+    monkeypatch.setenv("TRADEWARDEN_REPLACES", "strategies.py:Scripted")
+    code, _, err = cli("--mode", "paper", *write_strategy())
+    assert code == 2 and "ALPACA_API_KEY and ALPACA_API_SECRET" in err
+    world.data.failures.append((403, {"message": "forbidden."}))
+    code, _, err = once(*write_strategy(), "--broker", "paper")
+    assert code == 2 and "ALPACA_API_KEY and ALPACA_API_SECRET" in err
+
+
+def test_a_standby_with_another_accounts_keys_does_not_start(world):
+    with world.running(scripted()):
+        world.sim.account_id = "another"
+        with (
+            pytest.raises(InputError, match="opens the account another"),
+            world.running(scripted()),
+        ):
+            pass
 
 
 def test_another_strategy_exits_2_and_names_the_holder_unless_it_replaces_it(once, monkeypatch):

@@ -1,14 +1,18 @@
 """Wiring the Alpaca broker from the settings."""
 
+from contextlib import closing
 from functools import partial
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from tradewarden.app.data import alpaca_data_http
+from tradewarden.app.deployment import is_pinned
 from tradewarden.app.settings import Settings
 from tradewarden.core.clock import Clock
-from tradewarden.core.errors import InputError
+from tradewarden.core.errors import BrokerUnavailable, InputError
 from tradewarden.market.rate_limit import RateLimit
+from tradewarden.state.store import Store
 
 if TYPE_CHECKING:
     from tradewarden.brokers.alpaca.broker import AlpacaBroker
@@ -83,3 +87,32 @@ def open_alpaca(
         clock.now if since is None else since,
         open_stream if settings.tradewarden_alpaca_stream else None,
     )
+
+
+def check_keys(settings: Settings, store: Store, *, live: bool, clock: Clock) -> None:
+    """Raises `InputError` if Alpaca refuses them, or they open another account than the store's.
+
+    An outage proves nothing about them, and is left for the daemon to outlast.
+    """
+    from tradewarden.brokers.alpaca.wire import KeysRefused
+
+    with closing(open_alpaca(settings, live=live, clock=clock)) as alpaca:
+        try:
+            is_pinned(store, alpaca.account_id())
+        except KeysRefused as error:
+            raise InputError(str(error)) from None
+        except BrokerUnavailable:
+            return
+
+
+def check_data_keys(settings: Settings) -> None:
+    """The same for a run that takes only its prices from Alpaca."""
+    from tradewarden.market.alpaca_http import AlpacaError
+
+    try:
+        alpaca_data_http(settings).get(
+            "/v2/stocks/trades/latest", {"symbols": "SPY", "feed": "iex"}
+        )
+    except AlpacaError as error:
+        if error.status in (401, 403):
+            raise InputError(f"{error}; check ALPACA_API_KEY and ALPACA_API_SECRET") from None

@@ -63,6 +63,16 @@ class Pulse(Struct, frozen=True):
         return quantity * self.prices.get(symbol, ZERO)
 
 
+class PinnedAccount(Struct, frozen=True):
+    """The Alpaca account that the journal is about."""
+
+    id: str
+
+
+class WrongAccount(InputError):
+    """The keys are not those of the pinned account."""
+
+
 Kept = TypeVar("Kept", bound=Struct)
 
 
@@ -85,6 +95,18 @@ def load(store: Store, kind: type[Kept]) -> Kept | None:
         return msgspec.json.decode(record.value, type=kind) if record else None
     except msgspec.DecodeError as error:
         raise InputError(f"{kind.__name__} at {store.location} is damaged: {error}") from None
+
+
+def is_pinned(store: Store, account_id: str) -> bool:
+    """False if the store has no account yet. Raises `WrongAccount` if it has another."""
+    pinned = load(store, PinnedAccount)
+    if pinned and pinned.id != account_id:
+        raise WrongAccount(
+            f"ALPACA_API_KEY opens the account {account_id}, but {store.location} belongs to "
+            f"{pinned.id}; use that account's keys, or give this one its own TRADEWARDEN_HOME or "
+            "Redis database"
+        )
+    return pinned is not None
 
 
 def load_book(store: Store) -> tuple[Book, int]:

@@ -12,8 +12,8 @@ from tradewarden.agents.conversation import Conversation
 from tradewarden.app.agents import open_model
 from tradewarden.app.alpaca import open_alpaca, trading_url
 from tradewarden.app.data import VENDORS, open_quotes, open_source
-from tradewarden.app.deployment import LEADER, Deployment, load, space_of
-from tradewarden.app.live import PinnedAccount, live_data
+from tradewarden.app.deployment import LEADER, Deployment, is_pinned, load, space_of
+from tradewarden.app.live import live_data
 from tradewarden.app.loading import load_strategy
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
@@ -69,6 +69,7 @@ class Doctor:
             ),
         ]
         self._has_alpaca = options.broker == "alpaca" and first[2].result == "ok"
+        self._has_store = first[3].result != "failed"
         remote = [
             ("broker", self._broker, "check the keys, ALPACA_TRADING_URL and the network"),
             ("clock", self._drift, "synchronise this machine, as with `timedatectl set-ntp true`"),
@@ -123,17 +124,10 @@ class Doctor:
             return "failed", account.blocked
         if untradable:
             return "failed", f"Alpaca does not trade {', '.join(untradable)}"
-        if self._pinned_account() not in (None, found):
-            return "failed", f"the keys open the account {found}, but the store is another's"
-        return "ok", f"equity {money(account.equity)}, cash {money(account.cash)}"
-
-    def _pinned_account(self) -> str | None:
-        try:
+        if self._has_store:
             with open_store(self._settings, self._space) as store:
-                pinned = load(store, PinnedAccount)
-        except TradewardenError:  # the store's own check tells of it
-            return None
-        return pinned.id if pinned else None
+                is_pinned(store, found)
+        return "ok", f"equity {money(account.equity)}, cash {money(account.cash)}"
 
     def _drift(self) -> Finding:
         if not self._has_alpaca:

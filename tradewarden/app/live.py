@@ -5,14 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from tradewarden.app.alpaca import open_alpaca
 from tradewarden.app.data import VENDORS, open_quotes, open_source, source_spec
-from tradewarden.app.deployment import SNAPSHOT, Deployment, load, load_book, saving
+from tradewarden.app.deployment import (
+    SNAPSHOT,
+    Deployment,
+    PinnedAccount,
+    is_pinned,
+    load_book,
+    saving,
+)
 from tradewarden.app.guarded_broker import GuardedBroker
 from tradewarden.app.inbox import Inbox
 from tradewarden.app.options import RunOptions
+from tradewarden.app.recent_fills import RecentFills
 from tradewarden.app.settings import Settings
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.brokers.protocol import Broker
@@ -31,14 +37,6 @@ if TYPE_CHECKING:
     from tradewarden.brokers.alpaca.broker import AlpacaBroker
 
 _PAPER_BOOKS = ("paper", "books")
-
-
-class WrongAccount(InputError):
-    """The keys are not those of the account that the journal is about."""
-
-
-class PinnedAccount(Struct, frozen=True):
-    id: str
 
 
 def live_data(options: RunOptions, settings: Settings) -> str:
@@ -82,6 +80,10 @@ class LiveDesk:
             config = replace(config, wait_secs=0)
         self.desk = Desk(config, self.view, self.broker, self.journal, book)
         self.reconciler = Reconciler(self.desk)
+        if self._alpaca is not None:
+            fills = RecentFills(book, clock)
+            self.desk.listeners.append(fills.hear)
+            self._alpaca.is_behind = fills.missing_from
 
     def reconcile(self) -> None:
         """Compare the books with the broker's, once it is known to be the right account."""
@@ -92,15 +94,9 @@ class LiveDesk:
         if self._alpaca is None or self._account_checked:
             return
         with self.desk.lock:
-            found, pinned = self._alpaca.account_id(), load(self._store, PinnedAccount)
-            if pinned is None:
+            found = self._alpaca.account_id()
+            if not is_pinned(self._store, found):
                 self.journal.commit(saving(PinnedAccount(found)))
-            elif pinned.id != found:
-                raise WrongAccount(
-                    f"ALPACA_API_KEY opens the account {found}, but {self._store.location} "
-                    f"belongs to {pinned.id}; use that account's keys, or give this one its own "
-                    "TRADEWARDEN_HOME or Redis database"
-                )
             self._account_checked = True
 
     def refresh(self, symbols: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from tradewarden.app.alpaca import open_alpaca
+from tradewarden.app.alpaca import check_data_keys, check_keys
 from tradewarden.app.deployment import LEADER, space_of
 from tradewarden.app.operator import Operator
 from tradewarden.app.options import RunOptions
@@ -48,12 +48,15 @@ def open_service(
     space = space_of(options.mode, options.broker)
     operator_limits(options)
     symbols = create_strategy(strategy_class, options).symbols
-    if options.broker == "alpaca":
-        open_alpaca(settings, live=space == "live", clock=clock).close()
     zone = load_calendar(settings.cache_dir).for_strategy(symbols).zone
     with open_store(settings, space) as store:
         job = Job(strategy_class, options, settings, store, clock)
-        name = job.deployment().name
+        deployment = job.deployment()
+        if options.broker == "alpaca":
+            check_keys(settings, store, live=space == "live", clock=clock)
+        elif deployment.data == "alpaca":
+            check_data_keys(settings)
+        name = deployment.name
         alerts = Alerts.from_settings(settings, f"{name} ({options.mode})", zone)
         try:
             yield Service(job, Metrics(name, options.mode), alerts)

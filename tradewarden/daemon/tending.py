@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 
-from tradewarden.app.live import LiveDesk, WrongAccount
+from tradewarden.app.deployment import WrongAccount
+from tradewarden.app.live import LiveDesk
 from tradewarden.core.errors import BrokerError, BrokerUnavailable, JournalError, TradewardenError
 from tradewarden.daemon.outage import Outage
 from tradewarden.trading.cycle import Cycle

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from math import ceil
 from threading import RLock
 
 from tradewarden.core.clock import Clock
@@ -54,9 +55,12 @@ class BatchedQuotes:
         market = self._calendar.for_symbol
         names = [name for name in {**self._symbols, symbol: None} if market(name) is market(symbol)]
         found: dict[str, Price] = {}
+        asked, started = self._clock.now, time.monotonic()
         for at in range(0, len(names), _BATCH):
             found |= self._fetch(names[at : at + _BATCH])
         found = {name: price for name, price in found.items() if 0 < price[0] < float("inf")}
         self._symbols |= dict.fromkeys(found)
-        now, ticks = self._clock.now, time.monotonic()
+        # Not the clock's time, which may have jumped meanwhile, as when the machine slept.
+        ticks = time.monotonic()
+        now = min(self._clock.now, asked + ceil(ticks - started))
         self._prices |= {name: (found.get(name), now, ticks) for name in names}

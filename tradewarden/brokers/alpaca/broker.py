@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
+from typing import Any
 
 from tradewarden.brokers.alpaca.account import AccountReader, MarketClock
 from tradewarden.brokers.alpaca.activities import Activities
@@ -19,6 +20,8 @@ from tradewarden.market.alpaca_http import AlpacaError, AlpacaHttp
 
 _QUIET_SECS = 5  # for this long, a silent stream is believed about resting orders
 _DUPLICATE = "client_order_id must be unique"  # its error codes are generic
+_LAG_SECS = 2  # by which positions, and the shares that orders reserve, can trail the orders
+_NOT_FREE = ("insufficient qty available", "potential wash trade")
 
 OpenStream = Callable[[Callable[[], None]], TradeUpdates]
 
@@ -37,6 +40,7 @@ class AlpacaBroker:
         self._stream: TradeUpdates | None = None
         self._events = self._events_read = self._quiet_until = 0
         self._may_have_arrived: dict[str, bool] = {}  # by client id, while Alpaca shows no order
+        self.is_behind: Callable[[Account], bool] = lambda account: False
 
     def listen(self, on_news: Callable[[], None]) -> None:
         """Start the stream. It calls `on_news`, on its own thread, when a poll would bring news."""
@@ -59,6 +63,14 @@ class AlpacaBroker:
         self._http.close()
 
     def account(self) -> Account:
+        """One that `is_behind` is read again, for a bounded time."""
+
+        def caught_up() -> bool:
+            if behind := self.is_behind(self._accounts.account()):
+                self._accounts.changed()
+            return not behind
+
+        self._clock.wait_until(caught_up, _LAG_SECS)
         return self._accounts.account()
 
     def account_id(self) -> str:
@@ -81,7 +93,7 @@ class AlpacaBroker:
         tried_before = self._may_have_arrived.get(order.id, False)
         self._may_have_arrived[order.id] = True
         try:
-            reply = self._http.post("/v2/orders", order_body(order))
+            reply = self._post(order)
         except AlpacaError as error:
             if error.status == 429:
                 self._may_have_arrived[order.id] = tried_before
@@ -92,6 +104,24 @@ class AlpacaBroker:
             family = self._families.complete(parse(reply, WireOrder))
         del self._may_have_arrived[order.id]
         return family.reports()
+
+    def _post(self, order: Order) -> Any:
+        """An exit whose shares a cancel has only just freed is refused at first, for certain."""
+        replies, refusals = [], list[AlpacaError]()
+
+        def taken() -> bool:
+            try:
+                replies.append(self._http.post("/v2/orders", order_body(order)))
+            except AlpacaError as error:
+                not_free = error.status == 403 and error.message.startswith(_NOT_FREE)
+                if not (not_free and order.verdict.reduces):
+                    raise
+                refusals.append(error)
+            return bool(replies)
+
+        if self._clock.wait_until(taken, _LAG_SECS):
+            return replies[0]
+        raise refusals[-1]
 
     def _after_refusal(self, order: Order, error: AlpacaError, tried_before: bool) -> Family:
         """A repeat can be refused for any reason, such as the cash that the first copy spent."""
@@ -111,6 +141,8 @@ class AlpacaBroker:
         self._quiet_until = 0
         root_id = order.parent_id or order.id
         target = _member(self._families.known(root_id), order.id)
+        if target and target.status == "pending_cancel":
+            return  # asking again would only use up the rate limit
         broker_id = target.id if target else order.broker_id
         if broker_id and self._delete(broker_id):
             return

@@ -17,6 +17,10 @@ _CLOSED = frozenset({"filled", "canceled", "expired", "rejected", "replaced"})
 _QUOTE_CURRENCIES = ("USDT", "USDC", "USDG", "USD", "BTC")
 
 
+class KeysRefused(BrokerUnavailable):
+    """An outage to a daemon that is running, since it can pass; a bad setting at a start."""
+
+
 class Reply(Struct, frozen=True):
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
@@ -126,8 +130,10 @@ def parse(reply: Any, kind: type[T]) -> T:
 
 
 def unavailable(error: AlpacaError) -> BrokerUnavailable:
-    advice = "; check ALPACA_API_KEY and ALPACA_API_SECRET (paper and live keys differ)"
-    return BrokerUnavailable(f"{error}{advice if error.status in (401, 403) else ''}")
+    if error.status in (401, 403):
+        advice = "check ALPACA_API_KEY and ALPACA_API_SECRET (paper and live keys differ)"
+        return KeysRefused(f"{error}; {advice}")
+    return BrokerUnavailable(str(error))
 
 
 class Reader:
