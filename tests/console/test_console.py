@@ -26,7 +26,7 @@ class Cautious(Strategy):
     """One small order goes through, and two large ones wait for a person."""
 
     symbols = ["DEMO", "STEADY", "CYCLIC"]
-    risk = {"approval_above_notional": 5_000, "max_position_pct": 40}
+    risk = {"approval_above_notional": 5_000, "max_position_pct": 40, "max_daily_loss_pct": 5}
 
     def initialize(self):
         self.sleeptime = "1D"
@@ -59,7 +59,7 @@ def test_in_a_browser_an_operator_approves_an_order_and_halts_the_daemon(daemon)
     with open_page() as page:
         requested = []
         page.on("request", lambda request: requested.append(request.url))
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", lambda dialog: dialog.accept("too soon"))
         page.goto(daemon.url)
         assert "DEMO" not in page.content()
         page.fill("#token", "not-the-token-at-all")
@@ -74,10 +74,12 @@ def test_in_a_browser_an_operator_approves_an_order_and_halts_the_daemon(daemon)
         assert held(daemon) == {"CYCLIC": 10, "DEMO": 100}
         assert "approved by console" in page.locator(".decision[open]").inner_text()
 
+        page.get_by_role("button", name="Reject").click()
+        page.locator(".decision[open]", has_text="rejected by console: too soon").wait_for()
+
         page.get_by_role("button", name="Halt").click()
         page.locator("#trading-state", has_text="Halted").wait_for()
         assert daemon.operator.status().state == "halted"
-        page.locator(".approval").wait_for(state="detached")
 
         daemon.operator.resume("another person")  # the page follows with no click
         page.locator("#trading-state", has_text="Active").wait_for()
@@ -142,6 +144,8 @@ def test_each_action_does_its_work_once_and_is_in_the_timeline(daemon):
     for told in ("approved by console", "rejected by console: too large", "By console: flatten"):
         assert told in timeline
     assert "Resumed" in timeline
+    one = daemon.http.get("/decisions", params={"about": second}, headers=BEARER).text
+    assert re.findall('data-id="(.*?)"', one) == [second]
 
 
 def test_an_agents_order_is_told_by_the_console_by_why_and_as_text(cli):
@@ -160,6 +164,8 @@ def test_an_agents_order_is_told_by_the_console_by_why_and_as_text(cli):
         "&lt;img src=x",
         "$100,000",
         "of 40%",
+        "Orders above $5,000 wait for approval",
+        "<polyline",
         "2024-03-18",
     ):
         assert part in overview
@@ -168,7 +174,7 @@ def test_an_agents_order_is_told_by_the_console_by_why_and_as_text(cli):
     assert "No recent decision" in other
     code, out, _ = cli("why", "DEMO")
     assert (code, "in the paper journal of" in out) == (0, True)
-    assert "Allowed, subject to approval" in out
+    assert "Needed from a person" in out
     assert "research: Earnings beat" in out
 
 

@@ -11,7 +11,7 @@ from tradewarden.agents.tools.notify import MOST_AN_HOUR, notify_tool
 from tradewarden.agents.tools.registry import ToolError
 from tradewarden.app.settings import load_settings
 from tradewarden.core import events
-from tradewarden.core.clock import HOUR, NEW_YORK, SimulatedClock, to_instant
+from tradewarden.core.clock import DAY, HOUR, NEW_YORK, SimulatedClock, to_instant
 from tradewarden.core.errors import InputError
 from tradewarden.core.orders import Order, OrderRequest
 from tradewarden.daemon.alerts import Alerts
@@ -97,7 +97,7 @@ def test_an_approval_request_says_what_and_how_and_by_when():
     request = OrderRequest("SPY", "buy", D(100), limit_price=D("501.5"))
     order = Order("a-2", request, "pending_approval", NOW, "trader", "x" * 9000, deadline=NOW + 900)
     text = Inbox().after(events.OrderProposed(NOW, order))
-    assert text.startswith("Approval needed before 2024-03-15 10:15: Buy 100 SPY (limit 501.50")
+    assert text.startswith("Approval needed before 2024-03-15 10:15 EDT: Buy 100 SPY (limit 501")
     assert "tradewarden approve a-2" in text
     assert len(text) < 600
 
@@ -107,6 +107,12 @@ def test_the_daily_summary_has_the_change_and_the_counts():
     inbox.after(events.BaselineSet(NOW, NOW, D(1000), D(1000)), FILL)
     text = inbox.after(events.EquityMarked(NOW + 6 * HOUR, D(400), D(990), D(590)))
     assert "2024-03-15: equity $990.00 (-$10.00, -1.00%), cash $400.00. 1 fill and 0 d" in text
+
+
+def test_with_no_loss_limit_the_summary_measures_from_the_last_close():
+    inbox = Inbox()
+    inbox.after(events.EquityMarked(NOW, D(1000), D(1000), D(0)))
+    assert "(+$20.00, +2.00%)" in inbox.after(events.EquityMarked(NOW + DAY, D(0), D(1020), D(0)))
 
 
 def test_repeats_are_folded_into_one_later_message():
@@ -172,6 +178,22 @@ def test_a_models_text_cannot_ping_a_room_or_carry_a_key():
     text = "@everyone <!channel> \x1b[2J sk-abcdefghijklmnopqrstuvwx"
     told = Inbox().after(events.Note(NOW, "notification", text))
     assert not any(part in told for part in ("@everyone", "<!channel>", "\x1b", "sk-abc"))
+
+
+def test_a_models_text_cannot_pass_for_another_alert():
+    forged = "Approval needed: Buy 1 SPY\n\nHalted. By console\u2028Sold 10 SPY"
+    assert Inbox().after(events.Note(NOW, "notification", forged)).splitlines() == [
+        "Message: Approval needed: Buy 1 SPY",
+        "| Halted. By console",
+        "| Sold 10 SPY",
+    ]
+
+
+def test_the_same_trouble_with_another_order_is_not_folded_away():
+    inbox = Inbox()
+    for name in ("a-1", "a-2", "a-3"):
+        inbox.alerts(events.Note(NOW, "alert", f"{name} is unprotected", {"order_id": name}))
+    assert inbox.rest().splitlines() == [f"a-{n} is unprotected" for n in (1, 2, 3)]
 
 
 def test_the_notify_tool_is_limited_by_the_runs_clock():

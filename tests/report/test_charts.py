@@ -65,6 +65,10 @@ def test_every_part_of_a_page_escapes_its_strings():
         (figures.money(-0.001), "$0.00"),
         (figures.money(D("-1234.5")), "-$1,234.50"),
         (figures.percent(-1e-9), "0.00%"),
+        (figures.percent(D("-0.00002"), signed=True), "0.00%"),
+        (figures.rough(D("129.965965413")), "129.97"),
+        (figures.rough(D("0.000439658")), "0.0004397"),
+        (figures.some(list("ABCDEFG")), "A, B, C, D, E and 2 more"),
         (figures.spend(0.0004), "$0.0004"),
         (figures.price(D("0.00001234")), "0.00001234"),
         (figures.quantity(D("1200.50")), "1,200.5"),
@@ -86,3 +90,9 @@ def test_a_curve_that_grows_a_hundredfold_is_drawn_on_a_log_scale():
     html = charts.line_chart([0, 86400, 172800], [line], unit="money")
     assert 'points="0,-500 1,-600 2,-700"' in html
     assert re.findall(r">(\$\w+)<", html) == ["$100k", "$300k", "$1M", "$3M", "$10M"]
+
+
+def test_an_axis_spends_no_room_on_ticks_far_beyond_the_curve():
+    line = charts.Line("Equity", np.array([92e3, 402e3]))
+    html = charts.line_chart([0, 86400], [line], unit="money")
+    assert re.findall(r">(\$\w+)<", html) == ["$100k", "$200k", "$300k", "$400k"]

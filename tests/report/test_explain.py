@@ -85,7 +85,7 @@ def test_compare_shows_the_settings_that_differ_and_where_the_runs_part(cli, pla
     second = plain("b", {0: (5, "buy"), 2: (7, "buy")}, cash=50_000)
     out = cli("compare", first, second)[1]
     assert "They first part at 2024-01-04 09:30" in out
-    assert out.index("No order") < out.index("Buy 7 AAA")
+    assert out.index("No such order") < out.index("Buy 7 AAA")
     result = json.loads(cli("compare", first, second, "--json")[1])
     assert [difference["name"] for difference in result["differences"]] == ["cash"]
     assert result["first_difference"]["a"]["orders"] == []
@@ -108,3 +108,55 @@ def test_agents_that_word_it_differently_but_trade_alike_do_not_part(cli, pair):
     out = cli("compare", pair("a").path, pair("b", finding="It is rising").path)[1]
     assert "agents first say different things at 2024-01-02 09:30" in out
     assert "They make the same orders" in out
+
+
+def test_runs_part_when_only_one_cancels_a_resting_order(cli, backtest, calendar):
+    def run(name, cancel_on):
+        def iterate(self):
+            if self.first_iteration:
+                self.submit_order(self.create_order("AAA", 1, "buy"))
+                resting = self.create_order("AAA", 5, "buy", limit_price=95, time_in_force="gtc")
+                self.resting = self.submit_order(resting)
+            if self.get_datetime().day == cancel_on:
+                self.cancel_order(self.resting)
+
+        series = daily(calendar, "AAA", [100, 100, 100, 90, 90])
+        return backtest(scripted({}, on_trading_iteration=iterate), series, name=name).path
+
+    out = cli("compare", run("a", 4), run("b", None))[1]
+    assert "They first part at 2024-01-04 09:30" in out
+    assert out.index("Buy 5 AAA  canceled") < out.index("Buy 5 AAA  filled")
+    assert "Buy 1 AAA" not in out
+
+
+def test_compare_stays_short_on_many_symbols_and_says_when_the_days_differ(cli, backtest, calendar):
+    names = tuple(f"S{n}" for n in range(30))
+
+    def run(name, price, days):
+        weights = dict.fromkeys(names, 0.01)
+        strategy = scripted({}, on_trading_iteration=lambda self: self.rebalance(weights))
+        series = (daily(calendar, symbol, [price] * days) for symbol in names)
+        return backtest(strategy, *series, name=name, symbols=names, report=False).path
+
+    out = cli("compare", run("a", 100, 2), run("b", 50, 3))[1]
+    assert "They cover different days" in out
+    assert out.count("data.hashes") == 1
+    assert out.count("And 20 more orders") == 2
+    assert " \n" not in out
+
+
+def test_why_takes_the_path_that_a_backtest_prints_and_tells_of_automatic_approval(
+    cli, backtest, calendar
+):
+    bracket = {0: (10, "buy", {"stop_loss_price": 95, "take_profit_price": 120})}
+    strategy = scripted(bracket, risk={"approval_above_notional": 0})
+    run = backtest(strategy, daily(calendar, "AAA", [100, 100]))
+    assert "Automatic in a backtest" in cli("why", "AAA", run.path / "tearsheet.html")[1]
+    assert "approved 1 order that would wait" in run.summary.doubts[-1].text
+
+
+def test_a_damaged_prices_file_is_named(cli, plain):
+    run = plain("a", {})
+    (run / "closes.parquet").write_bytes(b"torn")
+    code, _, err = cli("compare", run, run)
+    assert (code, "closes.parquet is damaged" in err) == (2, True)

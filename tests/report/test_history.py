@@ -36,6 +36,11 @@ def test_a_slow_and_late_live_wake_is_one_decision_at_the_time_that_it_began():
     assert [fill.price for fill in wake.orders[0].fills] == [9]
 
 
+def test_an_order_is_found_by_the_brokers_id():
+    history = History([proposed("ours", BAR), events.OrderUpdated(BAR, "ours", "open", "theirs")])
+    assert history.decisions()[0].about("theirs").orders[0].order.id == "ours"
+
+
 def test_a_bounded_history_ignores_news_of_an_order_that_it_has_let_go():
     journal = [proposed(str(n), BAR + n) for n in range(5)]
     history = History([*journal, events.OrderUpdated(BAR + 9, "0", "canceled")], keep=2)

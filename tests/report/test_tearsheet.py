@@ -8,16 +8,15 @@ import numpy as np
 import pytest
 
 from tests.support.browser import open_page
-from tests.support.markets import daily
+from tests.support.markets import daily, intraday
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.stories import HOSTILE, Pair, pair_script, scripted
 from tradewarden import Strategy, agent_tool
 from tradewarden.core.errors import InputError, RunError
 from tradewarden.examples.investment_committee import InvestmentCommittee
-from tradewarden.report import scorecard, timeline
+from tradewarden.report import prices, scorecard, timeline
 from tradewarden.report.doubts import doubts_of
 from tradewarden.report.folder import RunFolder
-from tradewarden.report.prices import price_charts
 from tradewarden.report.tearsheet import write_tearsheet
 
 
@@ -66,12 +65,16 @@ def test_win_rate_counts_commissions_splits_and_shorts(backtest, calendar):
     run = backtest(strategy, series, commission_per_share=1, borrow_fee_pct=0)
     assert list(run.trading.gains.values()) == [D(-15), D(70), D(30)]
     assert table_row(sheet(run), "Win rate") == ["66.7%"]
+    assert table_row(sheet(run), "Average win") == ["$50.00"]
+    assert table_row(sheet(run), "Average loss") == ["-$15.00"]
     assert run.trading.turnover(100_000, 0.5) == pytest.approx(5155 / 100_000)
 
 
 def test_a_fill_before_a_split_is_marked_on_the_adjusted_line(backtest, calendar):
     series = daily(calendar, "AAA", [100, 100, 25, 25], splits={2: 4})
-    chart = price_charts(backtest(scripted({0: (10, "buy"), 3: (40, "sell")}), series))[0]["AAA"]
+    chart = prices.price_charts(backtest(scripted({0: (10, "buy"), 3: (40, "sell")}), series))[0][
+        "AAA"
+    ]
     assert len(set(re.findall(r'y="([\d.]+)%" data-order', chart))) == 1
     assert chart.count("data-order") == 2
 
@@ -134,6 +137,58 @@ def test_a_run_that_fails_on_its_first_bar_still_has_a_page_that_says_so(
     with pytest.raises(RunError):
         backtest(broken, daily(calendar, "AAA", [100, 100]))
     assert re.search("This run failed[^<]*ZeroDivisionError", sheet(RunFolder(tmp_path / "run")))
+
+
+def test_a_run_that_fails_later_is_headed_with_the_days_that_it_covered(
+    backtest, calendar, tmp_path
+):
+    broken = scripted({}, on_trading_iteration=lambda self: 1 / (self.get_datetime().day - 4))
+    with pytest.raises(RunError):
+        backtest(broken, daily(calendar, "AAA", [100] * 9))
+    assert "Backtest, 2024-01-02 to 2024-01-03" in sheet(RunFolder(tmp_path / "run"))
+
+
+@pytest.mark.parametrize(
+    ("orders", "days", "said"),
+    [
+        ({}, 60, ["No order was proposed"]),
+        ({0: (1, "buy")}, 1, ["The run covers only 1 trading day."]),
+        ({0: (1, "buy")}, 60, []),
+    ],
+)
+def test_a_run_with_too_little_in_it_says_so(backtest, calendar, orders, days, said):
+    series = daily(calendar, "AAA", [100] * (days + 1))
+    found = doubts_of(backtest(scripted(orders), series, start=date(2024, 1, 3)))
+    assert [doubt[: len(start)] for doubt, start in zip(found, said, strict=True)] == said
+
+
+def test_a_benchmark_whose_prices_stop_early_is_a_doubt(backtest, calendar):
+    series = daily(calendar, "AAA", [100] * 10), daily(calendar, "BBB", [50] * 4)
+    run = backtest(scripted({}), *series, benchmark="BBB")
+    assert "The benchmark, BBB, has no prices for 6 of 10 days" in sheet(run)
+
+
+def test_the_page_says_what_was_run_as_text(backtest, calendar):
+    strategy = scripted({}, parameters={"note": "<b>"}, risk={"max_position_pct": 7})
+    html = sheet(backtest(strategy, daily(calendar, "AAA", [100]), slippage_bps=2.5))
+    for part in ("note = &#34;&lt;b&gt;&#34;", "2.5 basis points", "max_position_pct = 7"):
+        assert part in html
+
+
+def test_fills_within_a_day_are_each_marked_until_there_are_too_many(
+    backtest, calendar, monkeypatch
+):
+    def initialize(self):
+        self.sleeptime = "1M"
+
+    strategy = scripted(dict.fromkeys((0, 100, 200), (1, "buy")), initialize=initialize)
+    run = backtest(strategy, intraday(calendar, "AAA", [100] * 390))
+    charts, note = prices.price_charts(run)
+    assert (len(set(re.findall(r'x="([\d.]+)%" [^>]*data-order', charts["AAA"]))), note) == (3, "")
+    monkeypatch.setattr(prices, "_MOST_ON_A_CHART", 2)
+    charts, note = prices.price_charts(run)
+    assert re.findall(r"<title>\S+ (\S+)", charts["AAA"]) == ["09:30"]
+    assert "only the first buy" in note
 
 
 def test_an_account_that_is_wiped_out_is_drawn_without_nan(backtest, calendar):
@@ -227,12 +282,12 @@ def test_ten_years_of_a_wordy_committee_fit_in_15_mb_and_load_a_page_at_a_time(b
             yield call("orders_submit_order", symbol="AAA", side=side, quantity=9, reason=prose(40))
         return Reply(prose(300), reasoning=prose(100))
 
-    prices = (100 * np.cumprod(1 + np.random.default_rng(7).normal(3e-4, 0.01, 2520))).round(2)
+    closes = (100 * np.cumprod(1 + np.random.default_rng(7).normal(3e-4, 0.01, 2520))).round(2)
     with ModelServer(script) as server:
         server.requests = type("Forgetful", (list,), {"append": lambda *_: None})()
         run = backtest(
             InvestmentCommittee,
-            daily(calendar, "AAA", prices, first=date(2014, 1, 2)),
+            daily(calendar, "AAA", closes, first=date(2014, 1, 2)),
             settings=server.settings,
             symbols=("AAA",),
             model="local/test",

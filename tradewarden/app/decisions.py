@@ -1,4 +1,4 @@
-"""What a backtest decided, in a form in which two runs can be compared."""
+"""What a backtest decided and what its agents saw, for the look-ahead check to compare."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,7 @@ from tradewarden.agents.encoding import shorten, to_json
 from tradewarden.agents.records import Trace
 from tradewarden.core.events import Event, OrderProposed, OrderUpdated
 from tradewarden.core.orders import Order
+from tradewarden.report.comparison import parts_at
 
 _SHOWN = 160
 
@@ -66,8 +67,7 @@ def first_difference(
     lines = []
     for key in (in_both or of_agents)[:1] + of_orders[:1]:
         contents = [run[key].content if key in run else "none" for run in (one, other)]
-        parts_at = next((at for at, (a, b) in enumerate(zip(*contents, strict=False)) if a != b), 0)
-        skip = parts_at - _SHOWN // 2 if key.run_id else 0
+        skip = parts_at(*contents) - _SHOWN // 2 if key.run_id else 0
         lines.append(f"  {(one.get(key) or other[key]).what}")
         for name, content in zip(names, contents, strict=True):
             shown = f"...{content[skip:]}" if skip > 0 else content

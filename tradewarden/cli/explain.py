@@ -14,10 +14,10 @@ from tradewarden.cli.output import print_json, say
 from tradewarden.core.errors import InputError
 from tradewarden.report import comparison, scorecard
 from tradewarden.report.doubts import doubts_of
-from tradewarden.report.figures import count, moment
+from tradewarden.report.figures import count, moment, money, percent, some
 from tradewarden.report.folder import RunFolder, find_runs
 from tradewarden.report.history import Decision, History
-from tradewarden.report.terminal import BRIEF, show_decision, show_table, terminal
+from tradewarden.report.terminal import BRIEF, show, show_decision, show_table
 
 if TYPE_CHECKING:
     from tradewarden.app.operator import Operator
@@ -65,16 +65,19 @@ def why(
     else:
         if not searched:
             raise InputError("there is no deployment and no backtest in ./runs; name a folder")
-        raise InputError(f"no order has the id or symbol {target!r} in {' or '.join(searched)}")
+        hint = "" if folder or out else "; for another backtest, name its folder"
+        raise InputError(
+            f"no order has the id or symbol {target!r} in {' or '.join(searched)}{hint}"
+        )
     if as_json:
         shown = [_as_data(decision, source.records) for decision in found[-last:]]
         print_json({"source": source.name, "total": len(found), "decisions": shown})
         return
-    some = f"the last {last} of " if len(found) > last else ""
-    say(f"{target} in {source.name}: {some}{count(len(found), 'decision')}\n")
+    part_of = f"the last {last} of " if len(found) > last else ""
+    say(f"{target} in {source.name}: {part_of}{count(len(found), 'decision')}\n")
     for decision in found[-last:]:
         limit = None if full else BRIEF
-        terminal().print(show_decision(decision, source.records, source.zone, limit=limit))
+        show(show_decision(decision, source.records, source.zone, limit=limit))
 
 
 def compare(
@@ -104,15 +107,12 @@ def compare(
         )
         return
     for name, run in (("A", a), ("B", b)):
-        summary = run.summary
-        say(f"{name}: {run.path} ({summary.strategy}, {summary.start} to {summary.end})")
+        say(f"{name}: {run.path} ({run.summary.strategy}, {run.window})")
         for doubt in doubts_of(run):
             say(f"   ! {doubt}")
-    columns = [
-        scorecard.performance_rows(scorecard.measure(run)) | scorecard.trading_rows(run)
-        for run in (a, b)
-    ]
-    show = terminal().print
+    if a.window != b.window:
+        say("They cover different days, so their figures are not like for like.")
+    columns = _column(a), _column(b)
     show("", show_table(["", "A", "B"], scorecard.beside(*columns), numbers=True), "")
     if differences:
         show(show_table(["Set differently", "A", "B"], differences, numbers=False), "")
@@ -164,8 +164,17 @@ def _what_it_has(source: _Source) -> str:
     if not orders:
         return "it has no orders"
     symbols = sorted({order.request.symbol[:20] for order in orders})
-    listed = ", ".join(symbols[:8]) + ", ..." * (len(symbols) > 8)
-    return f"it has orders in {listed}; the last is {orders[-1].id}"
+    return f"it has orders in {some(symbols)}; the last is {orders[-1].id}"
+
+
+def _column(run: RunFolder) -> scorecard.Rows:
+    held = percent(scorecard.measure_benchmark(run).total_return)
+    return {
+        "Final equity": money(run.equity[-1]),
+        **scorecard.performance_rows(scorecard.measure(run)),
+        "Benchmark, held": f"{run.summary.benchmark} {held}",
+        **scorecard.trading_rows(run),
+    }
 
 
 def _figures(run: RunFolder) -> dict[str, Any]:

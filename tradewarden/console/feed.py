@@ -2,6 +2,7 @@
 
 import threading
 from datetime import tzinfo
+from itertools import islice
 
 from markupsafe import Markup
 
@@ -34,12 +35,13 @@ class Feed:
         """The newest decisions as HTML, and the `before` that gives the next, if there are more."""
         with self._lock:
             self._catch_up()
-            found = [
-                made
-                for made in reversed(self._decisions)
-                if (before is None or made.time < before) and (not about or made.about(about))
-            ]
-            shown = [self._render(made, zone) for made in found[:most]]
+            earlier = (d for d in reversed(self._decisions) if before is None or d.time < before)
+            matching = filter(None, (made.about(about) for made in earlier)) if about else earlier
+            found = list(islice(matching, most + 1))
+            if about:
+                shown = render_decisions(found[:most], self._records, zone)
+            else:
+                shown = [self._render(made, zone) for made in found[:most]]
             return shown, found[most - 1].time if len(found) > most else None
 
     @property

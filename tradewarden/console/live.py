@@ -36,6 +36,7 @@ def live(operator: Operator) -> Section:
             notices=overview.notices(status),
             tiles=overview.tiles(status, zone),
             meters=overview.meters(status),
+            order_limits=overview.order_limits(status),
             equity=overview.equity_chart(status, feed.marks()),
             decisions=feed.timeline(zone, 10)[0],
         )

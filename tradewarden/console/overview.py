@@ -12,8 +12,8 @@ from tradewarden.app.status import Status
 from tradewarden.core.clock import DAY
 from tradewarden.core.events import EquityMarked
 from tradewarden.report.charts import Line, line_chart
-from tradewarden.report.figures import MISSING, moment, money, percent, spend, tone
-from tradewarden.report.pages import Tile, empty
+from tradewarden.report.figures import MISSING, moment, money, percent, quantity, spend, tone
+from tradewarden.report.pages import Tile
 
 _LIMITS = {
     "max_position_pct": "Largest position",
@@ -84,7 +84,7 @@ def meters(status: Status) -> list[Meter]:
         unit, used = (
             ("%", f"{use.used:.1f}") if use.key.endswith("_pct") else ("", f"{use.used:.0f}")
         )
-        text = f"{used}{unit} of {use.limit:f}{unit}"
+        text = f"{used}{unit} of {quantity(use.limit)}{unit}"
         found.append(Meter(use.key, _LIMITS.get(use.key, use.key), text, use.ratio))
     if budget := status.model_budget_usd:
         text = f"{spend(status.model_spend_usd)} of {money(budget)}"
@@ -92,13 +92,23 @@ def meters(status: Status) -> list[Meter]:
     return found
 
 
+def order_limits(status: Status) -> str:
+    """The limits that bind order by order, and so have no meter."""
+    found = []
+    if (largest := status.policy.get("max_order_notional")) is not None:
+        found.append(f"No order may exceed {money(largest, 0)}.")
+    if (above := status.policy.get("approval_above_notional")) is not None:
+        found.append(f"Orders above {money(above, 0)} wait for approval.")
+    return " ".join(found)
+
+
 def equity_chart(status: Status, marks: Sequence[EquityMarked]) -> Markup:
     """Each day's close, and the latest reading for a day that has not closed."""
     by_day = {mark.time // DAY: float(mark.equity) for mark in marks}
     if status.account_time and status.equity is not None:
         by_day.setdefault(status.account_time // DAY, float(status.equity))
-    if len(by_day) < 2:
-        return empty("The curve starts on the second day.")
+    if len(by_day) == 1 and status.day_start_equity:
+        by_day = {min(by_day) - 1: float(status.day_start_equity)} | by_day
     line = Line("Equity", np.array(list(by_day.values())))
     return line_chart(np.array(list(by_day)) * DAY, [line], unit="money")
 

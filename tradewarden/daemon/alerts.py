@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Self
 
 from tradewarden.core import events
+from tradewarden.core.clock import to_datetime
 from tradewarden.core.orders import Order
 from tradewarden.daemon.channels import Alert, Channel, Level, open_channels
 from tradewarden.report import wording
@@ -66,8 +67,10 @@ class Alerts:
             channel.join(max(0, deadline - time.monotonic()))
 
     def _put(self, alert: Alert) -> None:
-        text = _MENTION.sub(_ZERO_WIDTH_SPACE, excerpt(alert.text, _LONGEST_TEXT))
-        for channel in self._channels if text.strip() else ():
+        # Alerts share a message, one to a line, so no later line may pass for an alert of its own.
+        lines = filter(str.strip, excerpt(alert.text, _LONGEST_TEXT).splitlines())
+        text = _MENTION.sub(_ZERO_WIDTH_SPACE, "\n| ".join(lines))
+        for channel in self._channels:
             channel.put(Alert(alert.key, text, alert.level, alert.state))
 
     def _alert_for(self, event: events.Event) -> Alert | None:
@@ -98,17 +101,19 @@ class Alerts:
             case events.BarDecided(outcome="failed"):
                 return Alert("bar failed", f"The strategy failed: {event.note}", "failure")
             case events.Note(kind="notification"):
-                return Alert(f"notification {event.text}", event.text, "info")
+                return Alert(f"notification {event.text}", f"Message: {event.text}", "info")
             case events.Note(kind="alert"):
-                key = (event.data or {}).get("key") or _without_numbers(event.text)
+                data = event.data or {}
+                subject = data.get("order_id") or data.get("symbol", "")
+                key = data.get("key") or f"{subject} {_without_numbers(event.text)}"
                 return Alert(str(key), event.text)
         return None
 
     def _approval(self, order: Order) -> str:
         # The command comes before the reason, which a model wrote and may be cut.
-        until = f" before {moment(order.deadline, self._zone)}" if order.deadline else ""
+        until = f"{to_datetime(order.deadline, self._zone):%Y-%m-%d %H:%M %Z}"
         return (
-            f"Approval needed{until}: {wording.trade(order.request)} "
+            f"Approval needed before {until}: {wording.trade(order.request)} "
             f"({wording.proposal(order)}). Use the console, or: tradewarden approve {order.id}"
             f"\nReason given by {order.author}: {excerpt(order.reason, 300) or 'none'}"
         )
@@ -124,7 +129,7 @@ class Alerts:
             f"{count(self._tally['denial'], 'denial')} since "
             f"{moment(min(self._tally_since, mark.time), self._zone)}."
         )
-        self._tally, self._tally_since, self._day_start = Counter(), mark.time, None
+        self._tally, self._tally_since, self._day_start = Counter(), mark.time, mark.equity
         return text
 
 

@@ -31,9 +31,23 @@ def log_ticks(low: float, high: float, unit: Unit) -> list[tuple[float, str]]:
     return [(math.log10(value), _label(value, value, value, unit)) for value in enclosing]
 
 
+def snug(
+    ticks: list[tuple[float, str]], least: float, most: float
+) -> tuple[list[tuple[float, str]], float, float]:
+    """The ticks to draw and the axis's two ends, without an outer tick far beyond the values."""
+    room = (most - least) * 0.06
+    low, high = max(ticks[0][0], least - room), min(ticks[-1][0], most + room)
+    inside = [tick for tick in ticks if low <= tick[0] <= high]
+    return (inside, low, high) if len(inside) > 2 else (ticks, ticks[0][0], ticks[-1][0])
+
+
 def _label(value: float, step: float, largest: float, unit: Unit) -> str:
     scale, suffix = _scale(step, largest, unit)
     digits = max(0, -math.floor(math.log10(step * scale) + 1e-9))
+    if unit == "money" and not suffix and digits == 1:
+        digits = 2
+    if not value:
+        digits, suffix = 0, "%" * (unit == "percent")
     prefix = ("-" if value < 0 else "") + ("$" if unit == "money" else "")
     return f"{prefix}{abs(value) * scale:,.{digits}f}{suffix}"
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from markupsafe import Markup
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tradewarden.core.clock import DAY
 from tradewarden.report import figures
-from tradewarden.report.axes import Unit, day_ticks, log_ticks, value_ticks
+from tradewarden.report.axes import Unit, day_ticks, log_ticks, snug, value_ticks
 from tradewarden.report.pages import empty, part
 from tradewarden.report.statistics import Floats
 
@@ -27,7 +27,7 @@ class Line:
 
 
 class Mark(NamedTuple):
-    time: int
+    day: float  # since 1970; a whole number is that day's close
     value: float
     kind: str  # buy, sell or denied
     label: str
@@ -59,11 +59,11 @@ def line_chart(
     logarithmic = unit != "percent" and 0 < least < most / 10
     ticks = (log_ticks if logarithmic else value_ticks)(least, most, unit)
     level = np.log10 if logarithmic else np.positive
-    low, high = ticks[0][0], ticks[-1][0]
+    ticks, low, high = snug(ticks, float(level(least)), float(level(most)))
     # Points keep their real values, times a power of ten, so the page can read them back.
     scale = 10.0 ** (2 - math.floor(math.log10(max(abs(low), abs(high)))))
 
-    def across(day: int) -> float:
+    def across(day: float) -> float:
         return round((day - first) / span * 100, 3)
 
     def down(value: float) -> float:
@@ -80,7 +80,9 @@ def line_chart(
         short=short,
         rows=[(down(value), label) for value, label in ticks],
         columns=[(across(day), label) for day, label in day_ticks(first, first + span)],
-        marks=[(across(mark.time // DAY), down(float(level(mark.value))), mark) for mark in marks],
+        marks=[
+            (across(max(mark.day, first)), down(float(level(mark.value))), mark) for mark in marks
+        ],
         kinds=sorted({mark.kind for mark in marks}),
         dividers=[(across(time // DAY), label) for time, label in dividers],
     )
@@ -98,7 +100,7 @@ def bar_chart(
     labels: Sequence[str], values: Sequence[float | None], *, unit: Unit = "number"
 ) -> Markup:
     """A few labelled bars, up or down from zero."""
-    known = [value for value in values if _is_known(value) and value is not None]
+    known = [value for value in values if _is_known(value)]
     if not known:
         return empty("There is too little data to draw.")
     ticks = value_ticks(min(0, *known), max(0, *known), unit)
@@ -112,7 +114,7 @@ def bar_chart(
     bars = [
         ((n + 0.5) * slot, down(max(value, 0)), abs(down(value) - down(0)), value, show(value))
         for n, value in enumerate(values)
-        if value is not None and _is_known(value)
+        if _is_known(value)
     ]
     return part(
         "bar_chart",
@@ -134,11 +136,11 @@ def heat_map(
 ) -> Markup:
     """A grid shaded by sign and size. With `totals`, the last column stands apart, unshaded."""
     shaded = [value for row in values for value in (row[:-1] if totals else row)]
-    largest = max((abs(value) for value in shaded if value and _is_known(value)), default=1)
+    largest = max((abs(value) for value in shaded if _is_known(value) and value), default=1)
     digits = 2 if largest < 0.02 else 1
 
     def cell(value: float | None) -> tuple[str, str, int]:
-        if value is None or not _is_known(value):
+        if not _is_known(value):
             return "", "", 0
         text = figures.percent(value, digits) if unit == "percent" else _SHOW[unit](value)
         return text, figures.tone(value), round(min(1, abs(value) / largest) ** 0.8 * 45)
@@ -171,7 +173,7 @@ def _returns_by(periods: ArrayLike, equity: Floats) -> dict[int, float | None]:
     }
 
 
-def _is_known(value: float | None) -> bool:
+def _is_known(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 

@@ -1,20 +1,26 @@
 """Two runs side by side: what was set differently, and the first decision where they part."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from tradewarden.core.clock import DAY
+from tradewarden.core.events import Fill
+from tradewarden.core.orders import OrderRequest
+from tradewarden.report.figures import some
 from tradewarden.report.folder import RunFolder
-from tradewarden.report.history import Decision
+from tradewarden.report.history import Decision, OrderStory
 
 _LONGEST_VALUE = 60
-_LISTED_IF_USED = ("versions.", "data.hashes.")  # so one that is absent is no news
+_HASHES = "data.hashes."
+_LISTED_IF_USED = ("versions.", _HASHES)  # so one that is absent is no news
 
 
 class Parting(NamedTuple):
-    """A moment at which two runs differ. A run that did nothing then has an empty decision."""
+    """A moment at which two runs differ, with only the orders that do."""
 
     time: int
     first: Decision
@@ -28,12 +34,35 @@ class Difference(NamedTuple):
 
 
 def first_parting(first: RunFolder, second: RunFolder) -> Parting | None:
-    """Where the orders, verdicts or fills first differ, on the days that both runs cover."""
-    return next((p for p in _paired(first, second) if _deeds(p.first) != _deeds(p.second)), None)
+    """Where an order, its verdict or its fate first differs, on the days that both runs cover.
+
+    An order that rests may fill or be cancelled in one run only, long after it was placed.
+    """
+    earliest = None
+    _, end = shared_days(first, second) or (0, 0)
+    for time, ours, theirs in _paired(first, second):
+        if earliest and earliest.time <= time:
+            break
+        steps = [[_steps(story, end) for story in made.orders] for made in (ours, theirs)]
+        if steps[0] == steps[1]:
+            continue
+        tallies = [Counter(step for each in run for step in each) for run in steps]
+        odd = (tallies[0] - tallies[1]) + (tallies[1] - tallies[0])
+        when = min((step[0] for step in odd), default=None)
+        if when is not None and (earliest is None or when < earliest.time):
+            requests = {step[1] for step in odd if step[0] == when}
+            parts = (
+                replace(made, orders=[s for s in made.orders if s.order.request in requests])
+                for made in (ours, theirs)
+            )
+            earliest = Parting(when, *parts)
+    return earliest
 
 
 def first_disagreement(first: RunFolder, second: RunFolder) -> Parting | None:
     """Where the agents first said different things, which may be before any order differs."""
+    if not (first.runs or second.runs):
+        return None
     return next((p for p in _paired(first, second) if _words(p.first) != _words(p.second)), None)
 
 
@@ -47,14 +76,20 @@ def shared_days(first: RunFolder, second: RunFolder) -> tuple[int, int] | None:
 
 
 def differences(first: RunFolder, second: RunFolder) -> list[Difference]:
-    """The entries of the two receipts that differ."""
+    """The entries of the two receipts that differ. The hashes of the data make one entry."""
     ours, theirs = dict(_flat(first.receipt)), dict(_flat(second.receipt))
-    return [
-        Difference(name, *_contrast(ours.get(name, ""), theirs.get(name, "")))
-        for name in {**ours, **theirs}
-        if ours.get(name) != theirs.get(name)
-        and ((name in ours and name in theirs) or not name.startswith(_LISTED_IF_USED))
-    ]
+    found, changed = [], []
+    for name in {**ours, **theirs}:
+        in_both = name in ours and name in theirs
+        if ours.get(name) == theirs.get(name) or (name.startswith(_LISTED_IF_USED) and not in_both):
+            continue
+        if name.startswith(_HASHES):
+            changed.append(name.removeprefix(_HASHES))
+        else:
+            found.append(Difference(name, *_contrast(ours.get(name, ""), theirs.get(name, ""))))
+    if changed:
+        found.append(Difference("data.hashes", f"bars of {some(changed)}", "other bars"))
+    return found
 
 
 def _paired(first: RunFolder, second: RunFolder) -> Iterator[Parting]:
@@ -65,18 +100,21 @@ def _paired(first: RunFolder, second: RunFolder) -> Iterator[Parting]:
             yield Parting(time, ours.get(time, Decision(time)), theirs.get(time, Decision(time)))
 
 
-def _deeds(decision: Decision) -> list[object]:
-    """What was ordered, and how a market order filled. A resting one's fate comes later."""
-    return [
-        (
-            story.order.request,
-            story.order.verdict.allowed,
-            [(fill.quantity, fill.price, fill.fee) for fill in story.fills]
-            if story.order.request.type == "market"
-            else [],
-        )
-        for story in decision.orders
+def _steps(story: OrderStory, end: int) -> list[tuple[int, OrderRequest, object]]:
+    """An order's life up to `end`, without the ids and words that may differ between equal runs."""
+    request = story.order.request
+    steps: list[tuple[int, OrderRequest, object]] = [
+        (story.order.time, request, story.order.verdict.allowed)
     ]
+    for event in story.sequel:
+        if event.time <= end:
+            what = (
+                (event.quantity, event.price, event.fee)
+                if isinstance(event, Fill)
+                else event.status
+            )
+            steps.append((event.time, request, what))
+    return steps
 
 
 def _words(decision: Decision) -> list[tuple[str, str, str]]:
@@ -91,10 +129,15 @@ def _flat(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         yield name, value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+def parts_at(first: str, second: str) -> int:
+    """How many characters two texts start with in common."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
 def _contrast(first: str, second: str) -> tuple[str, str]:
     """Long texts, such as source code and prompts, shown around the place where they part."""
-    same = next((n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), None)
-    start = max(0, (min(len(first), len(second)) if same is None else same) - _LONGEST_VALUE // 2)
+    start = max(0, parts_at(first, second) - _LONGEST_VALUE // 2)
 
     def shown(text: str) -> str:
         if len(text) <= _LONGEST_VALUE:

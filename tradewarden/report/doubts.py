@@ -12,6 +12,9 @@ from tradewarden.report.deflated import SIGNIFICANT, verdict
 from tradewarden.report.figures import count, moment
 from tradewarden.report.folder import RunFolder
 
+_MAKE_BELIEVE = ("synthetic", "stand_in")
+_FEWEST_DAYS = 60
+_LONG_WEEKEND = 3  # days on which crypto trades and a stock benchmark does not
 _GRAVE_WARNINGS = {
     "future_dated_data": "Look-ahead: {} saw data dated after the decision.",
     "summary_mismatch": "In {}, the agent's account of its orders was not the ledger's.",
@@ -36,14 +39,39 @@ def cutoff_of(run: RunFolder) -> Cutoff | None:
 
 
 def doubts_of(run: RunFolder) -> list[str]:
+    """The gravest first."""
     summary, found = run.summary, []
     if summary.status != "completed":
         ended = "failed" if summary.status == "failed" else "was stopped"
         found.append(f"This run {ended}, so the figures cover only a part: {summary.error}")
-    found += _warnings(run) + [doubt.text for doubt in summary.doubts] + _hindsight(run)
+    found += [doubt.text for doubt in summary.doubts if doubt.code in _MAKE_BELIEVE]
+    found += _warnings(run) + _hindsight(run)
+    found += [doubt.text for doubt in summary.doubts if doubt.code not in _MAKE_BELIEVE]
+    found += _too_little(run)
     deflated, trials = summary.deflated_sharpe, summary.trials
     if trials and trials > 1 and deflated is not None and deflated < SIGNIFICANT:
         found.append(verdict(deflated, trials))
+    return found
+
+
+def _too_little(run: RunFolder) -> list[str]:
+    found, days = [], len(run.times)
+    if not run.history.orders:
+        found.append("No order was proposed, so these are the figures of idle cash.")
+    elif 0 < days < _FEWEST_DAYS:
+        found.append(
+            f"The run covers only {count(days, 'trading day')}. CAGR, Sharpe and the other yearly "
+            "figures stretch that to a year, and mean little."
+        )
+    if days and (name := run.summary.benchmark):
+        closes = run.closes(name)
+        first, last = (0, -1) if closes is None else closes.times[[0, -1]] // DAY
+        bare = int(np.sum((run.times // DAY < first) | (run.times // DAY > last)))
+        if bare > _LONG_WEEKEND:
+            found.append(
+                f"The benchmark, {name}, has no prices for {bare:,} of {count(days, 'day')}, "
+                "so it is no fair comparison."
+            )
     return found
 
 
@@ -72,8 +100,7 @@ def _hindsight(run: RunFolder) -> list[str]:
         found.append(
             f"{share} of this window ({cutoff.days_before:,} of {count(days, 'day')}) lies before "
             f"the knowledge cutoff of {cutoff.model}, {cutoff.day}. The model may remember what "
-            "happened. "
-            + ("No day tests it unseen." if whole else "Results on each side are shown below.")
+            f"happened.{' No day tests it unseen.' * whole}"
         )
     if unknown := sorted(model for model, day in _models(run).items() if day is None):
         found.append(

@@ -1,5 +1,6 @@
 """Numbers, times and other people's text as a reader sees them, in pages and the terminal."""
 
+from collections.abc import Sequence
 from datetime import tzinfo
 from decimal import Decimal
 
@@ -12,8 +13,10 @@ MISSING = "\N{EN DASH}"
 
 
 def percent(fraction: Amount, digits: int = 2, *, signed: bool = False) -> str:
-    sign = "+" if signed and fraction else ""
-    return MISSING if fraction is None else f"{fraction:{sign}z,.{digits}%}"
+    if fraction is None:
+        return MISSING
+    sign = "+" if signed and round(fraction * 100, digits) else ""
+    return f"{fraction:{sign}z,.{digits}%}"
 
 
 def number(value: Amount, digits: int = 2) -> str:
@@ -39,6 +42,13 @@ def quantity(amount: Decimal) -> str:
     return f"{amount.normalize():,f}" if ordinary or not amount else f"{amount:.3g}"
 
 
+def rough(amount: Decimal) -> str:
+    """A quantity to be glanced at: two decimals, or four significant digits below 10."""
+    if amount.is_finite() and -12 < amount.adjusted() < 18:
+        amount = round(amount, max(2, 3 - amount.adjusted()))
+    return quantity(amount)
+
+
 def price(amount: Decimal | None) -> str:
     """Cents, or four significant digits below a dollar."""
     if amount is None:
@@ -50,6 +60,11 @@ def price(amount: Decimal | None) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """Such as "A, B and 12 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def moment(instant: int, zone: tzinfo) -> str:

@@ -3,7 +3,7 @@
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,9 +15,13 @@ from tradewarden.core.clock import DAY
 from tradewarden.core.errors import InputError
 from tradewarden.core.events import Event, load_journal
 from tradewarden.market.calendar import Ints
+from tradewarden.report.figures import day
 from tradewarden.report.history import Decision, History
 from tradewarden.report.statistics import Floats
 from tradewarden.report.trades import Trading, trading_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 RESULTS_FORMAT = 1
 SUMMARY_FILE = "summary.json"
@@ -41,7 +45,9 @@ class Summary(Struct, frozen=True):
     benchmark: str | None = None
     error: str | None = None
     doubts: tuple[Doubt, ...] = ()
+    synthetic: bool = False
     total_return: float | None = None
+    benchmark_return: float | None = None
     sharpe: float | None = None
     max_drawdown: float | None = None
     fills: int = 0
@@ -73,7 +79,8 @@ class RunFolder:
     """Each file is read when it is first needed."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        """`path` is the folder, or a file in it, such as the tear sheet."""
+        self.path = path = path.parent if path.is_file() else path
         self.summary = read_summary(path)
         self.zone = ZoneInfo(self.summary.zone)
         self.records = AgentRecords(path)
@@ -111,28 +118,37 @@ class RunFolder:
         """Each trading day's close."""
         return np.array([mark.time for mark in self.history.marks], dtype=np.int64)
 
+    @property
+    def window(self) -> str:
+        """The days that the figures cover, which are fewer than were asked for after a failure."""
+        last = day(int(self.times[-1]), self.zone) if len(self.times) else self.summary.start
+        return f"{self.summary.start} to {last}"
+
     @cached_property
     def equity(self) -> Floats:
         """The opening cash, then a value for each of `times`."""
         closes = (float(mark.equity) for mark in self.history.marks)
         return np.array([self.summary.initial_cash, *closes])
 
+    def closes(self, symbol: str) -> Closes | None:
+        rows = self._closes.filter(symbol=symbol).sort("time")
+        columns = ("time", *Closes._fields[1:])
+        return Closes(*(rows[name].to_numpy() for name in columns)) if len(rows) else None
+
     @cached_property
-    def closes(self) -> dict[str, Closes]:
+    def _closes(self) -> "pl.DataFrame":
         import polars as pl
 
-        frame = pl.read_parquet(_read(self.path / "closes.parquet"))
-        if frame.schema["time"].is_temporal():
-            frame = frame.with_columns(pl.col("time").dt.epoch("s"))
-        return {
-            str(symbol): Closes(*(rows[name].to_numpy() for name in ("time", *Closes._fields[1:])))
-            for (symbol,), rows in frame.sort("time").partition_by("symbol", as_dict=True).items()
-        }
+        path = self.path / "closes.parquet"
+        try:
+            return pl.read_parquet(_read(path)).cast({"symbol": pl.Categorical})
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
 
     @cached_property
     def benchmark(self) -> Floats | None:
         """The opening cash held in the benchmark, beside each value of `equity`."""
-        closes = self.closes.get(self.summary.benchmark or "")
+        closes = self.closes(self.summary.benchmark or "")
         if closes is None or not len(self.times):
             return None
         days = self.times // DAY

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from tradewarden.agents.records import RunSummary
 from tradewarden.core import events
@@ -15,13 +16,16 @@ from tradewarden.trading.book import Book
 _EVERYDAY = frozenset({"no_tool_calls", "unknown_price"})
 
 
-@dataclass(slots=True)
-class OrderStory:
+def notable_warnings(run: RunSummary) -> int:
+    return sum(warning.code not in _EVERYDAY for warning in run.warnings)
+
+
+class OrderStory(Struct, gc=False):
     """An order as it was proposed, and what became of it."""
 
     order: Order
     latest: Order  # the book's copy, which later events change
-    sequel: list[events.OrderUpdated | events.Fill] = field(default_factory=list)
+    sequel: list[events.OrderUpdated | events.Fill] = []
 
     @property
     def status(self) -> Status:
@@ -32,14 +36,13 @@ class OrderStory:
         return [event for event in self.sequel if isinstance(event, events.Fill)]
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(Struct, gc=False):
     """One wake, or one moment between wakes: who was asked, and what was ordered."""
 
     time: int
-    orders: list[OrderStory] = field(default_factory=list)
-    runs: list[RunSummary] = field(default_factory=list)
-    happenings: list[Happening] = field(default_factory=list)
+    orders: list[OrderStory] = []
+    runs: list[RunSummary] = []
+    happenings: list[Happening] = []
 
     @property
     def denied(self) -> bool:
@@ -51,12 +54,13 @@ class Decision:
 
     @property
     def warned(self) -> bool:
-        return any(w.code not in _EVERYDAY for run in self.runs for w in run.warnings)
+        return any(map(notable_warnings, self.runs))
 
     @property
     def troubled(self) -> bool:
-        alarms = (told.tone in ("bad", "warn") for told in self.happenings)
-        return self.failed or self.warned or any(alarms)
+        if self.runs and (self.failed or self.warned):
+            return True
+        return any(told.tone in ("bad", "warn") for told in self.happenings)
 
     @property
     def headline(self) -> str:
@@ -74,7 +78,7 @@ class Decision:
         orders = [
             story
             for story in self.orders
-            if target in (story.order.id, story.order.parent_id, story.order.broker_id)
+            if target in (story.order.id, story.order.parent_id, story.latest.broker_id)
             or story.order.request.symbol.upper() == target.upper()
         ]
         return Decision(self.time, orders, self.runs, self.happenings) if orders else None
@@ -93,28 +97,31 @@ class History:
             self.add(event)
 
     def add(self, event: events.Event) -> None:
-        if isinstance(event, events.OrderProposed):
+        if type(event) is events.OrderProposed:
             self._book.apply(event)
             self._begin(event.order)
-        elif isinstance(event, events.OrderUpdated | events.Fill):
+        elif type(event) is events.Fill or type(event) is events.OrderUpdated:
             self._book.apply(event)
             if story := self.orders.get(event.order_id):
                 story.sequel.append(event)
-        elif isinstance(event, events.EquityMarked):
+        elif type(event) is events.EquityMarked:
             self.marks.append(event)
             if self._keep:
                 self._book.prune(event.time)
+        elif type(event) is events.BarDecided and event.outcome == "done":
+            self._wakes.append((event.bar, event.time))
         elif told := happening(event):
             self.happenings.append(told)
-        if isinstance(event, events.BarDecided) and event.outcome != "skipped":
-            self._wakes.append((event.bar, event.time))
+            if type(event) is events.BarDecided and event.outcome == "failed":
+                self._wakes.append((event.bar, event.time))
 
     def _begin(self, order: Order) -> None:
         booked = self._book.orders
         self.orders[order.id] = OrderStory(order, booked[order.id])
-        for suffix, _ in order.request.legs():
-            if leg := booked.get(order.id + suffix):
-                self.orders[leg.id] = OrderStory(leg, leg)
+        if order.request.stop_loss_price or order.request.take_profit_price:
+            for suffix, _ in order.request.legs():
+                if leg := booked.get(order.id + suffix):
+                    self.orders[leg.id] = OrderStory(leg, leg)
         while self._keep and len(self.orders) > self._keep:
             del self.orders[next(iter(self.orders))]
 
@@ -127,8 +134,8 @@ class History:
             return wakes[index][0] if index >= 0 and time <= wakes[index][1] else 0
 
         began: dict[int, int] = {}  # by bar: its first run or order, later if the wake was late
-        orders = [story.order for story in self.orders.values()]
-        moments = [(run.time, bar_at(run.time)) for run in runs] + [(o.time, o.bar) for o in orders]
+        moments = [(run.time, bar_at(run.time)) for run in runs]
+        moments += [(story.order.time, story.order.bar) for story in self.orders.values()]
         for time, bar in sorted(moments, reverse=True):
             began[bar] = time
         found: dict[int, Decision] = {}

@@ -35,6 +35,9 @@ def order_lines(story: OrderStory, zone: tzinfo) -> Iterator[Told]:
         if order.reason:
             yield Told("Reason", order.reason)
         yield from _gate_lines("Gate", order.verdict)
+        if order.verdict.needs_approval:
+            waited = order.status == "pending_approval"
+            yield Told("Approval", "Needed from a person" if waited else "Automatic in a backtest")
         if order.note:
             yield Told("Note", order.note)
     for event in story.sequel:
@@ -43,20 +46,22 @@ def order_lines(story: OrderStory, zone: tzinfo) -> Iterator[Told]:
             continue
         if event.note or event.status not in _ROUTINE:
             label = _STEPS.get(event.status) or wording.status_name(event.status).capitalize()
+            if event.verdict and not event.resent:
+                label = "Approved"
             when = moment(event.time, zone)
             yield Told(label, f"{when}: {event.note}" if event.note else when)
         if event.verdict:
-            yield from _gate_lines("Gate again", event.verdict, first=False)
+            yield from _gate_lines("Gate again", event.verdict)
 
 
-def _gate_lines(label: str, verdict: Verdict, *, first: bool = True) -> Iterator[Told]:
+def _gate_lines(label: str, verdict: Verdict) -> Iterator[Told]:
     for violation in verdict.violations:
         yield Told(label, f"Denied by {violation.code}: {violation.message}", "warn")
     if verdict.violations:
         if verdict.max_quantity:
             yield Told(label, f"Up to {quantity(verdict.max_quantity)} would have passed")
         return
-    words = "Allowed, subject to approval" if first and verdict.needs_approval else "Allowed"
+    words = "Allowed"
     if verdict.reduces:
         words += "; it only reduces a position"
     if verdict.not_applied:
@@ -81,7 +86,7 @@ def run_outcome(run: RunSummary) -> Iterator[Told]:
     if run.error:
         yield Told("Failed", run.error, "bad")
     if run.summary:
-        yield Told("Said", run.summary)
+        yield Told("Outcome" if run.error else "Said", run.summary)
     for warning in run.warnings:
         yield Told("Warning", warning.message, "warn")
 

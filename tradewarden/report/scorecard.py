@@ -1,12 +1,15 @@
 """A run's figures as labelled rows, for the tear sheet and for `compare`."""
 
+import json
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 from tradewarden.agents.records import RunSummary
-from tradewarden.report.figures import MISSING, money, number, percent, spend
+from tradewarden.report.figures import MISSING, money, number, percent, some, spend
 from tradewarden.report.folder import RunFolder
+from tradewarden.report.history import notable_warnings
 from tradewarden.report.narrative import run_cost
 from tradewarden.report.statistics import Performance, performance
 
@@ -49,7 +52,8 @@ def performance_rows(result: Performance) -> Rows:
 
 
 def trading_rows(run: RunFolder) -> Rows:
-    trading, orders, cash = run.trading, run.history.orders.values(), run.summary.initial_cash
+    trading, cash = run.trading, run.summary.initial_cash
+    orders = [story for story in run.history.orders.values() if not story.order.parent_id]
     years = max(1, len(run.times)) / run.summary.days_per_year
     turnover = trading.turnover(float(run.equity.mean()), years)
     rows = {
@@ -58,6 +62,8 @@ def trading_rows(run: RunFolder) -> Rows:
         "Fills": f"{trading.fills:,}",
         "Closed trades": f"{len(trading.gains):,}",
         "Win rate": percent(trading.win_rate, 1),
+        "Average win": money(trading.average(winning=True)),
+        "Average loss": money(trading.average(winning=False)),
         "Turnover, a year": percent(turnover, 0),
         "Commissions and fees": money(trading.fees),
         "Dividends": money(trading.dividends),
@@ -66,6 +72,30 @@ def trading_rows(run: RunFolder) -> Rows:
         rows["Model spend"] = spend(model_spend(run))
         rows["Return after model spend"] = percent((run.equity[-1] - model_spend(run)) / cash - 1)
     return rows
+
+
+def setup_rows(run: RunFolder) -> Rows:
+    """What was run, from the receipt."""
+    receipt = run.receipt
+    costs, limits = receipt["costs"], receipt["policy"] | {"symbols": None}
+
+    def listed(values: dict[str, Any]) -> str:
+        shown = (
+            f"{k} = {json.dumps(v, ensure_ascii=False)}"
+            for k, v in values.items()
+            if v not in (None, {})
+        )
+        return ", ".join(shown) or "None"
+
+    return {
+        "Symbols": some(receipt["symbols"], 20),
+        "Prices": f"{receipt['data']['source']}, with a wake every {receipt['sleeptime']}",
+        "Parameters": listed(receipt["parameters"]),
+        "Costs": f"{costs['slippage_bps']:g} basis points of slippage, "
+        f"${costs['commission_per_share']:g} a share, "
+        f"{costs['borrow_fee_pct']:g}% a year on shorts",
+        "Limits": listed(limits),
+    }
 
 
 AGENT_COLUMNS = ("Agent", "Model", "Runs", "Failed", "Warnings", "Replayed", "Tokens", "Spend")
@@ -80,7 +110,7 @@ def agent_rows(run: RunFolder) -> list[list[str]]:
             *names,
             f"{len(runs):,}",
             f"{sum(bool(ran.error) for ran in runs):,}",
-            f"{sum(len(ran.warnings) for ran in runs):,}",
+            f"{sum(map(notable_warnings, runs)):,}",
             f"{sum(ran.cache_hit for ran in runs):,}",
             f"{sum(ran.usage.total_tokens for ran in runs):,}",
             spend(sum(map(run_cost, runs))),

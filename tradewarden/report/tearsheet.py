@@ -11,7 +11,7 @@ from tradewarden.market.calendar import Ints
 from tradewarden.report import pages, scorecard
 from tradewarden.report.charts import Line, line_chart, monthly_returns
 from tradewarden.report.doubts import Cutoff, cutoff_of, doubts_of
-from tradewarden.report.figures import count, money, number, percent, spend, tone
+from tradewarden.report.figures import count, money, number, percent, some, spend, tone
 from tradewarden.report.folder import RunFolder
 from tradewarden.report.pages import Tile, card, side_by_side, table
 from tradewarden.report.prices import price_charts
@@ -32,7 +32,7 @@ def render_tearsheet(run: RunFolder) -> str:
     summary, cutoff = run.summary, cutoff_of(run)
     if cutoff and not 0 < cutoff.days_before < len(run.times):
         cutoff = None  # there is only one side to show
-    charts, uncharted = price_charts(run)
+    charts, charts_note = price_charts(run)
     timeline = pack_timeline(run.decisions, run.records, run.zone)
     body = [
         pages.doubts(doubts_of(run)),
@@ -47,17 +47,19 @@ def render_tearsheet(run: RunFolder) -> str:
     return template.render(
         title=summary.strategy,
         facts=[
-            f"Backtest, {summary.start} to {summary.end}",
+            f"Backtest, {run.window}",
+            some(run.receipt["symbols"], 4),
             count(len(run.times), "trading day"),
             f"{money(summary.initial_cash, 0)} opening cash",
         ],
         body=body,
         symbols=list(charts),
-        symbols_note=f" Not drawn: {count(uncharted, 'less traded symbol')}." if uncharted else "",
+        charts_note=charts_note,
         prices=[pack(chart) for chart in charts.values()],
         timeline=timeline,
         timeline_note=f"{count(timeline.shown, 'decision')}; times in {summary.zone}",
         timeline_limits=_limits(timeline),
+        setup=scorecard.setup_rows(run),
     )
 
 
@@ -70,10 +72,12 @@ def _headline(run: RunFolder) -> list[Tile]:
     gain = float(run.equity[-1] - run.equity[0])
     interval = "" if ours.sharpe_low is None else f"95%: {scorecard.sharpe_interval(ours)}"
     last = Tile(
-        "Win rate", percent(run.trading.win_rate, 1), count(len(run.trading.gains), "trade")
+        "Win rate", percent(run.trading.win_rate, 1), count(len(run.trading.gains), "closed trade")
     )
     if run.runs:
-        last = Tile("Model spend", spend(scorecard.model_spend(run)), count(len(run.runs), "run"))
+        last = Tile(
+            "Model spend", spend(scorecard.model_spend(run)), count(len(run.runs), "agent run")
+        )
     return [
         Tile("Final equity", money(run.equity[-1], 0), money(gain, 0, signed=True)),
         Tile(
@@ -97,18 +101,19 @@ def _curves(run: RunFolder, cutoff: Cutoff | None) -> list[Markup]:
     if run.benchmark is not None:
         equity.append(Line(f"{run.summary.benchmark}, held", run.benchmark, "muted"))
     dividers = [(int(times[cutoff.days_before]), "Knowledge cutoff")] if cutoff else []
-    worth = np.where(run.equity[1:] > 0, run.equity[1:], np.nan)
-    gross = np.array([float(mark.gross) for mark in run.history.marks]) / worth
-    net = 1 - np.array([float(mark.cash) for mark in run.history.marks]) / worth
+    worth = np.where(run.equity > 0, run.equity, np.nan)
+    gross = np.array([0, *(float(mark.gross) for mark in run.history.marks)]) / worth
+    net = 1 - np.array([run.equity[0], *(float(mark.cash) for mark in run.history.marks)]) / worth
     exposure = [Line("Gross", gross, filled=True)]
     if not np.allclose(gross, net, atol=1e-4, equal_nan=True):
         exposure.append(Line("Net", net, "violet"))
+    daily = "At each day's close"
     growth = line_chart(times, equity, unit="money", dividers=dividers)
     return [
         card("Equity", growth, note="After trading costs. Drag to zoom.", id="performance"),
         side_by_side(
-            card("Drawdown", line_chart(times, falls, unit="percent", short=True)),
-            card("Exposure", line_chart(run.times, exposure, unit="percent", short=True)),
+            card("Drawdown", line_chart(times, falls, unit="percent", short=True), note=daily),
+            card("Exposure", line_chart(times, exposure, unit="percent", short=True), note=daily),
         ),
     ]
 

@@ -11,45 +11,51 @@ from rich.text import Text
 
 from tradewarden.agents.records import AgentRecords, RunSummary, Trace
 from tradewarden.report import narrative, wording
-from tradewarden.report.figures import excerpt, moment
+from tradewarden.report.figures import count, excerpt, moment
 from tradewarden.report.history import Decision
 from tradewarden.report.narrative import Told
 
 BRIEF = 400  # characters of each text, unless the whole is asked for
+_MOST_ORDERS = 10
 
 _STYLES = {"good": "green", "bad": "red", "warn": "yellow", "violet": "magenta", "accent": "blue"}
 
 
-def terminal() -> Console:
-    """In a pipe it is wide, so that an id or a reason stays on one line."""
+def show(*parts: RenderableType) -> None:
+    """In a pipe it is wide, so that an id or a reason stays on one line, and is not padded."""
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
-    return console
+    with console.capture() as captured:
+        console.print(*parts, sep="\n")
+    print("\n".join(line.rstrip() for line in captured.get().split("\n")), end="")
 
 
 def show_decision(
     decision: Decision,
-    records: AgentRecords | None,
+    records: AgentRecords,
     zone: tzinfo,
     *,
     limit: int | None = BRIEF,
     title: str = "",
 ) -> RenderableType:
-    """Without `records`, the agents' inputs and tool calls are left out."""
+    """With no `limit`, every order and the whole of every text."""
     heading = Text(excerpt(title) or f"{moment(decision.time, zone)} {zone}", "bold")
     parts: list[RenderableType] = [Rule(heading, align="left", style="dim")]
-    for story in decision.orders:
+    orders = decision.orders[: _MOST_ORDERS if limit else None]
+    for story in orders:
         status = wording.status_name(story.status), _style(wording.status_tone(story.status))
         trade = excerpt(wording.trade(story.order.request)), "bold"
         parts.append(Text.assemble(trade, "  ", status, "  ", (excerpt(story.order.id), "dim")))
         parts.append(_lines(narrative.order_lines(story, zone), limit))
     if not decision.orders:
-        parts.append(Text("No order\n", "bold"))
+        parts.append(Text("No such order\n", "bold"))
+    elif more := len(decision.orders) - len(orders):
+        parts.append(Text(f"And {count(more, 'more order')}; --json has them all.\n", "bold"))
     for run in decision.runs:
         name, facts = excerpt(f"Agent {run.agent}"), excerpt(narrative.run_facts(run))
         parts.append(Text.assemble((name, "bold"), "  ", (facts, "dim")))
-        parts.append(_lines(_run_lines(run, records.trace(run.run_id) if records else None), limit))
+        parts.append(_lines(_run_lines(run, records.trace(run.run_id)), limit))
     if decision.happenings:
         parts.append(_lines((Told(*told[1:]) for told in decision.happenings), limit))
     return Group(*parts)
@@ -81,7 +87,7 @@ def _run_lines(run: RunSummary, trace: Trace | None) -> Iterator[Told]:
 
 def _lines(lines: Iterable[Told], limit: int | None) -> RenderableType:
     grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", min_width=8)
+    grid.add_column(style="dim", min_width=10)
     grid.add_column(overflow="fold")
     for label, text, tone in lines:
         grid.add_row(Text(excerpt(label)), Text(excerpt(text, limit), _style(tone)))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from tradewarden.agents.records import AgentRecords
 from tradewarden.report import narrative, wording
+from tradewarden.report.figures import rough
 from tradewarden.report.history import Decision
 from tradewarden.report.pages import environment
 
@@ -47,7 +48,7 @@ def render_decisions(
 @cache
 def _macros() -> Any:
     template = environment().get_template("timeline.html")
-    return template.make_module({"narrative": narrative, "wording": wording})
+    return template.make_module({"narrative": narrative, "wording": wording, "rough": rough})
 
 
 def pack(value: object) -> str:
@@ -92,9 +93,9 @@ def _thinned(decisions: list[Decision]) -> list[Decision]:
         return decisions
     kept, room = [], _MOST_ENTRIES
     for at in sorted(range(len(decisions)), key=dullness):
-        if (room := room - _entries(decisions[at])) < 0:
-            break
-        kept.append(at)
+        if (entries := _entries(decisions[at])) <= room:
+            room -= entries
+            kept.append(at)
     return [decisions[at] for at in sorted(kept)]
 
 

@@ -26,6 +26,11 @@ class Trading:
         wins = sum(gain > 0 for gain in self.gains.values())
         return wins / len(self.gains) if self.gains else None
 
+    def average(self, *, winning: bool) -> Decimal | None:
+        """The mean gain of the trades that won, or of the rest."""
+        gains = [gain for gain in self.gains.values() if (gain > 0) == winning]
+        return sum(gains, ZERO) / len(gains) if gains else None
+
     def turnover(self, average_equity: float, years: float) -> float | None:
         """Times a year that the account was turned over; a buy and its sale count once."""
         return float(self.traded) / 2 / average_equity / years if average_equity > 0 else None
@@ -43,17 +48,17 @@ def trading_of(journal: Iterable[events.Event]) -> Trading:
         add_to_holding(holdings, symbol, change, price)
 
     for event in journal:
-        if isinstance(event, events.Fill) and event.quantity:
+        if type(event) is events.Fill and event.quantity:
             change = event.quantity if event.side == "buy" else -event.quantity
             book(event.order_id, event.symbol, change, event.price + event.fee / change)
             trading.fills += 1
             trading.traded += event.quantity * event.price
             trading.fees += event.fee
-        elif isinstance(event, events.SplitApplied):
+        elif type(event) is events.SplitApplied:
             split_holding(holdings, event.symbol, event.new, event.old)
-        elif isinstance(event, events.PositionAdjusted) and event.quantity:
+        elif type(event) is events.PositionAdjusted and event.quantity:
             book(event.id, event.symbol, event.quantity, event.price)
-        elif isinstance(event, events.CashMoved):
+        elif type(event) is events.CashMoved:
             if event.kind == "dividend":
                 trading.dividends += event.amount
             elif event.kind == "fee":

@@ -1,5 +1,7 @@
 """Orders and events in words, the same in pages, the terminal and alerts."""
 
+from collections.abc import Callable
+from decimal import Decimal
 from typing import NamedTuple
 
 from tradewarden.core import events
@@ -35,10 +37,10 @@ def status_name(status: Status) -> str:
     return "unconfirmed" if status == "unknown" else status.replace("_", " ")
 
 
-def trade(request: OrderRequest) -> str:
+def trade(request: OrderRequest, show: Callable[[Decimal], str] = quantity) -> str:
     """Such as "Buy 10 SPY"."""
     by_value = request.notional is not None and not request.quantity
-    size = f"${price(request.notional)} of" if by_value else quantity(request.quantity)
+    size = f"${price(request.notional)} of" if by_value else show(request.quantity)
     return f"{request.side.capitalize()} {size} {request.symbol[:40]}"
 
 

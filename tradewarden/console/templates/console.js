@@ -26,13 +26,14 @@ async function signIn(token) {
 }
 
 async function act(button) {
-  const { action, order, confirm: question } = button.dataset;
-  if (question && !confirm(question)) return;
+  const { action, order, ask, confirm: question } = button.dataset;
+  const reason = ask ? prompt(ask) : "";
+  if (reason === null || (question && !confirm(question))) return;
   if (!localStorage.token) await signIn(prompt("Actions need the console's token:") ?? "");
   if (!localStorage.token) return;
   button.disabled = true;
   try {
-    const reply = await post(`/actions/${action}`, localStorage.token, { order_id: order });
+    const reply = await post(`/actions/${action}`, localStorage.token, { order_id: order, reason });
     if (reply.status === 401) delete localStorage.token;
     const { message, tone } = await reply.json();
     say(message, tone ?? "bad");
