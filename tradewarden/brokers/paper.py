@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -73,10 +74,9 @@ class PaperBroker:
         self._exchange.offer(symbol, quote, placed[:1])
         news, books.outbox = books.outbox, earlier
         self._save()
-        reports = [update for update in news if isinstance(update, OrderReport)]
-        if len(placed) == 1 and reports:
-            return reports
-        return reports + [entry.report(now) for entry in placed if entry.status not in FINAL]
+        if len(placed) > 1 or not news:
+            news += [entry.report(now) for entry in placed if entry.status not in FINAL]
+        return cast("list[OrderReport]", news)  # matching makes no other news
 
     def cancel(self, order: Order) -> None:
         if entry := self._books.orders.get(order.id):

@@ -28,8 +28,9 @@ def refuse_form(request: OrderRequest, asset: Asset, last: Decimal | None) -> st
             return "a fractional buy must be worth at least 1 dollar"
     if plain:
         return None
-    if any((p := getattr(request, name)) and p % asset.tick(p) for name in PRICE_FIELDS):
-        return "sub-penny increment does not fulfill minimum pricing criteria"
+    for name in PRICE_FIELDS:
+        if (price := getattr(request, name)) and price % asset.tick(price):
+            return "sub-penny increment does not fulfill minimum pricing criteria"
     if duration == "ioc" and (order_class != "simple" or kind not in ("market", "limit")):
         return "only simple market and limit orders may be ioc"
     if order_class == "simple":

@@ -149,12 +149,18 @@ class Tape:
         if averages is None:
             volume = self.continuous()[VOLUME]
             known = ~np.isnan(volume)
-            sums = np.cumsum([np.append(0, np.where(known, volume, 0)), np.append(0, known)], 1)
-            sums[:, VOLUME_WINDOW:] -= sums[:, :-VOLUME_WINDOW].copy()
             with np.errstate(invalid="ignore"):
-                averages = self.derived["volume"] = (sums[0] / sums[1]).data
+                means = _trailing_sums(np.where(known, volume, 0)) / _trailing_sums(known)
+            averages = self.derived["volume"] = means.data
         average: float = averages[count]
         return average * self.factor if average == average else None
+
+
+def _trailing_sums(values: Any) -> Floats:
+    """Item `n` is the sum of the window that ends before value `n`."""
+    sums = np.zeros(VOLUME_WINDOW + 1 + len(values))
+    np.cumsum(values, out=sums[VOLUME_WINDOW + 1 :])
+    return sums[VOLUME_WINDOW:] - sums[:-VOLUME_WINDOW]
 
 
 def _adjust(values: Floats, factors: Floats) -> Floats:

@@ -47,8 +47,8 @@ def tradable(order: Proposal, snap: Snapshot) -> Violation | None:
 
 
 def duplicate(order: Proposal, snap: Snapshot) -> Violation | None:
-    size = "quantity" if order.notional is None else "notional"
     for sent in snap.sent_this_bar:
+        size = "quantity" if order.notional is None else "notional"
         same = ("side", size, "trail_percent", *PRICE_FIELDS)
         if all(getattr(sent, name) == getattr(order, name) for name in same):
             return broken(

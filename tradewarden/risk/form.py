@@ -72,7 +72,8 @@ def lot_size(order: Proposal, snap: Snapshot) -> Violation | None:
     if quantity % lot:
         message = f"{quantity} is not a multiple of {lot:f}"
         return broken("lot_size", message, lot, quantity, quantity - quantity % lot)
-    if quantity < (least := max(asset.min_quantity, lot)) and snap.price is not None:
+    if (quantity < lot or quantity < asset.min_quantity) and snap.price is not None:
+        least = max(asset.min_quantity, lot)
         return broken("lot_size", f"{quantity} is below the least, {least:f}", least, quantity)
     return None
 

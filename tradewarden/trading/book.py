@@ -122,8 +122,9 @@ def _updated(book: Book, event: ev.OrderUpdated) -> None:
     if event.status in FINAL:
         book.working.pop(order.id, None)
         if unsent and event.status != "filled" and not order.filled_quantity:
-            for leg in [leg for leg in book.working.values() if leg.parent_id == order.id]:
-                book.working.pop(leg.id).status = "canceled"  # they never reached the broker
+            for leg in tuple(book.working.values()):
+                if leg.parent_id == order.id:
+                    book.working.pop(leg.id).status = "canceled"  # it never reached the broker
 
 
 def _filled(book: Book, fill: ev.Fill) -> None:

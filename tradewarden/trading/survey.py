@@ -213,14 +213,15 @@ class Survey:
         return tuple(rates)
 
     def _sent_this_bar(self, symbol: str, ignoring: Collection[str]) -> tuple[OrderRequest, ...]:
-        bar, sent = self.current_bar(), []
-        for order_id in reversed(self._book.sent_ids.get(symbol, ())):
-            order = self._book.orders[order_id]
+        book, bar, sent = self._book, self.current_bar(), []
+        for order_id in reversed(book.sent_ids.get(symbol, ())):
+            order = book.orders[order_id]
             if order.time < bar:
                 break
             if order_id not in ignoring and (order.filled_quantity or not order.is_final):
                 sent.append(order.request)
-        for plan in self._book.plans.values():
-            unsent = (s.request for s in plan.steps if s.order_id not in self._book.orders)
-            sent += (request for request in unsent if request.symbol == symbol)
+        for plan in book.plans.values():
+            for step in plan.steps:
+                if step.request.symbol == symbol and step.order_id not in book.orders:
+                    sent.append(step.request)
         return tuple(sent)
