@@ -53,10 +53,13 @@ def read_decision(step: Step, commands: Mapping[str, str], number: int) -> None:
         step.command = command
     else:
         actions = value if isinstance(value, list) else [value]
-        step.calls = [
-            ToolCall(f"call_{number}_{at}", *_named(action, "tool"))
-            for at, action in enumerate(actions, 1)
-        ]
+        named = [_named(action, "tool") for action in actions]
+        if len(named) == 1 and named[0][0] in commands:  # a command, written as a tool
+            step.command = Command(*named[0])
+        else:
+            step.calls = [
+                ToolCall(f"call_{number}_{at}", *each) for at, each in enumerate(named, 1)
+            ]
     step.text, step.reasoning = text, f"{step.reasoning}\n{decision['thought']}".strip()
 
 

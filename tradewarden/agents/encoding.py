@@ -1,9 +1,11 @@
 """Python values as the JSON that a model reads: compact, repeatable and free of secrets."""
 
 import dataclasses
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -16,6 +18,7 @@ from tradewarden.core.text import redact
 
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _FENCED = re.compile(r"```[\w-]*\s*(.*)```", re.DOTALL)
+_AMONG_WORDS = re.compile(r"[^{]*(\{.*\})[^{}]*", re.DOTALL)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -94,14 +97,20 @@ def safe_text(text: str) -> str:
 
 
 def parse_answer(text: str) -> Any:
-    """The JSON in a model's answer, with any code fence taken off. Raises `ValueError`."""
+    """The JSON in a model's answer: alone, fenced, or the one object among its words.
+
+    Raises `ValueError`, also when there are several to choose from.
+    """
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
-        fenced = _FENCED.search(text)
-        if fenced is None:
-            raise ValueError(f"the answer is not JSON: {error}") from None
-        return parse_answer(fenced[1])
+        fault = f"the answer is not JSON: {error}"
+    spoken = text.rpartition("</think>")[2]
+    for found in filter(None, (_FENCED.search(spoken), _AMONG_WORDS.fullmatch(spoken))):
+        with suppress(ValueError, RecursionError):
+            # `json` takes line breaks inside strings, and msgspec then refuses NaN.
+            return msgspec.json.decode(json.dumps(json.loads(found[1], strict=False)))
+    raise ValueError(fault)
 
 
 def shorten(text: str, length: int) -> str:

@@ -39,6 +39,7 @@ class Tool:
     slow: bool = False  # it may block, so it gets a thread and is left behind at the time limit
     origin: Origin = "builtin"  # a replay runs built-in tools again, and recalls the others
     version: str = ""  # changes when the same arguments could give another result
+    check: Callable[[dict[str, Any]], object] = dict  # refuses what `run` would, running nothing
 
 
 class RunningCall(NamedTuple):
@@ -93,16 +94,19 @@ def function_tool(
     notes = {param.arg_name: _one_line(param.description) for param in doc.params}
     model, schema = _argument_model(name, function, notes)
 
-    def run(arguments: dict[str, Any]) -> Any:
+    def check(arguments: dict[str, Any]) -> dict[str, Any]:
         try:
             checked = model.model_validate(tidy_arguments(arguments, schema, schema))
         except ValidationError as error:
             raise ToolError("invalid_arguments", describe_faults(error), schema=schema) from None
         fields = model.model_fields
-        return function(**{fields[f].alias: getattr(checked, f) for f in checked.model_fields_set})
+        return {fields[f].alias: getattr(checked, f) for f in checked.model_fields_set}
+
+    def run(arguments: dict[str, Any]) -> Any:
+        return function(**check(arguments))
 
     about = description or _one_line(f"{doc.short_description or ''} {doc.long_description or ''}")
-    return Tool(name, safe_text(about or name), schema, run, effect, slow)
+    return Tool(name, safe_text(about or name), schema, run, effect, slow, check=check)
 
 
 def _one_line(text: str | None) -> str:
