@@ -16,7 +16,16 @@ import pytest
 
 from tests.support.model_server import Reply
 from tests.support.redis_server import RedisServer
-from tests.support.research import CREATE, act, command, factor_call, final, in_order, kind_of
+from tests.support.research import (
+    CREATE,
+    act,
+    command,
+    endless,
+    factor_call,
+    final,
+    in_order,
+    kind_of,
+)
 from tradewarden.app.options import RunOptions
 from tradewarden.app.research import new_run, scope_of
 from tradewarden.app.settings import load_settings
@@ -36,8 +45,7 @@ def decide(request):
     if "child studies" in request.prompt or "plain" in request.prompt:
         return STUDY(request)
     if "child" in request.prompt or request.steps:
-        endless = act(("docs_search", {"query": f"orders {len(request.steps)}"}))
-        return endless if "greedy" in request.prompt else final("Both agree.")
+        return endless(request) if "greedy" in request.prompt else final("Both agree.")
     tree = tree_of(request)
     task = f"{tree} greedy child" if "greedy" in request.prompt else f"{tree} child studies"
     return command("createSubagents", [task, task])
@@ -117,7 +125,7 @@ def endure(lab, store, runs, workers, strike_every, strike_secs):
         return Reply(move, input_tokens=0, output_tokens=OUTPUT_TOKENS)
 
     lab.router = lab.agent = model
-    control, scope, ids = Control(settings, store), scope_of(RunOptions(), settings), {}
+    control, scope, ids = Control(store), scope_of(RunOptions(), settings), {}
     for number, kind in zip(range(runs), itertools.cycle(["plain", "family", "greedy", "plain"])):
         ceiling = CEILING if kind == "greedy" else 1
         run = new_run(settings, store, f"tree-{number} {kind}", scope, max_cost_usd=ceiling)

@@ -35,6 +35,19 @@ def test_a_figure_links_to_its_tear_sheet_and_the_models_text_stays_text(lab, ht
     assert http.get("/research/none").status_code == 404
 
 
+def test_markdown_is_laid_out_but_brings_no_link_image_or_tag(lab, http):
+    foreign = "[here](http://a.test) ![x](http://a.test/x.png) <b>no</b> \ue0009\ue000"
+    lab.agent = final(f"**Bold** close*volume*open\n\n|A|B|\n|-|-|\n|x|7.7%|\n\n{foreign}")
+    page = http.get(f"/research/{lab.research('Go')['id']}").text
+    assert "<strong>Bold</strong> close*volume*open" in page and "<td><mark" in page
+    assert not re.search(r'(href|src)="http://a.test|<b>no', page)
+
+
+def test_a_one_shot_reply_is_shown(lab, http):
+    lab.router = {"action": "Ask Clarity", "input": {"questions": "- Which **year**?"}}
+    assert "<strong>year</strong>" in http.get(f"/research/{lab.research('Go')['id']}").text
+
+
 def test_a_waiting_run_shows_the_command_that_approves_it(lab, http):
     (waiting,) = lab.research("Go", "--semi-automated")["awaiting"]
     page = http.get(f"/research/{waiting['id']}").text

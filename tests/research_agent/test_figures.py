@@ -58,6 +58,13 @@ def test_names_dates_ids_and_the_users_own_counts_are_not_figures():
     assert traced(answer) == []
 
 
+def test_indexes_forms_written_dates_and_a_null_of_zero_are_not_figures():
+    assert (
+        traced("From January 3, 2023 to 29 Dec, unlike the S&P 500 or a 10-K, not above 0.") == []
+    )
+    assert [f.text for f in traced("In May 12 trades rose from 0.5%")] == ["12", "0.5%"]
+
+
 def test_a_nested_experiment_has_its_own_link():
     assert traced("1.62")[0].experiment_id == "ba9876543210"
 

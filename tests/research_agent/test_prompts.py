@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -33,7 +34,7 @@ def written(name, text):
 def test_versions_are_saved_listed_diffed_and_restored(prompts):
     prompts("save", "mood", written("mood.toml", MOOD))
     second = prompts("save", "mood", written("m.md", "\ufeffBe brief.\r\n"), "--model", "local/a")
-    assert (second["version"], second["text"].strip(), len(second["examples"])) == (
+    assert (second["version"], second["text"], len(second["examples"])) == (
         2,
         "Be brief.",
         1,
@@ -58,6 +59,8 @@ def test_versions_are_saved_listed_diffed_and_restored(prompts):
         ("mood", {"output_schema": {"type": "object", "required": ["score"]}}, "example 1"),
         ("mood", {"output_schema": {"type": "thing"}}, "not a valid JSON Schema"),
         ("mood", {"text": " "}, "empty"),
+        ("mood", {"text": "H\0i\0"}, "UTF-16"),
+        ("other", {"model": "local/a"}, "needs its text"),
         ("mood", {"txet": "Hello"}, "txet"),
         ("mood", {"model": "nonsense"}, "not a model"),
         ("mood", {"text": "Use sk-abcdefghijklmnopqrstuvwxyz"}, "key"),
@@ -71,6 +74,10 @@ def test_a_save_that_does_not_fit_is_refused(prompts, name, content, cause):
     prompts("save", "mood", written("mood.toml", MOOD))
     assert cause in prompts("save", name, written("new.json", json.dumps(content)), code=2)
     assert [(p["name"], p["version"]) for p in prompts("list") if p["version"]] == [("mood", 1)]
+
+
+def test_yaml_is_not_taken_for_a_prompts_text(prompts):
+    assert ".toml" in prompts("save", "mood", written("mood.yaml", "text: Hello"), code=2)
 
 
 def test_a_broken_router_loses_and_a_restore_mends_only_the_next_run(lab, prompts):
@@ -114,9 +121,10 @@ def test_a_trading_agent_names_a_stored_prompt_and_its_trace_has_the_version(lab
     options = ("--strategy", strategy_file(source), "--out", "out", "--no-report")
     assert cli("--mode", "backtest", *day, *options)[0] == 0
     assert "Name the mood" in lab.requests[0].system and "Profits soar" in lab.requests[0].system
-    assert (
-        "mood@1" in json.loads(Path("out/agent_run_summaries.jsonl").read_text())["prompt_version"]
-    )
+    with ZipFile("out/agent_traces.zip") as traces:
+        assert any(b"mood@1" in traces.read(name) for name in traces.namelist())
+    for name in ("agent_run_summaries.jsonl", "receipt.json"):
+        assert "mood@1" in Path("out", name).read_text()
 
 
 @pytest.fixture

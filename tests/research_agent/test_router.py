@@ -1,10 +1,11 @@
 import io
 import json
+import re
 
 import pytest
 
 from tests.support.model_server import API_KEY
-from tests.support.research import CREATE, STOCKS, command, final, in_order
+from tests.support.research import CREATE, STOCKS, act, command, final, in_order
 
 CLARIFY = {
     "action": "Ask Clarity",
@@ -29,8 +30,36 @@ def test_call_tool_is_one_model_call_and_no_agent(lab):
 
 def test_a_tool_that_fails_exits_1_with_its_message(lab, cli):
     lab.router = BACKTEST | {"input": {"factor": "closing"}}
-    code, out, _ = cli("research", "How did closing do?")
-    assert code == 1 and "unknown column or factor 'closing'" in out
+    code, _, err = cli("research", "How did closing do?")
+    assert code == 1 and "error: backtest_factor failed: unknown column or factor 'closing'" in err
+
+
+def test_a_one_shot_is_printed_whole_and_for_a_person(lab, cli):
+    lab.router = BACKTEST
+    out = cli("research", "How did momentum do?")[1]
+    assert re.search(r"Return: -?[\d.]+%", out) and "experiments show" in out
+    sql = "select 'row ' || range as name from range(40)"
+    lab.router = {"action": "Call Tool", "toolName": "duckdb_query", "input": {"sql": sql}}
+    assert re.search(r"(?m)^ +row 39 *$", cli("research", "Count")[1])
+
+
+def test_wrong_arguments_go_back_to_the_router(lab):
+    lab.router = lambda r: BACKTEST if r.steps else BACKTEST | {"input": {"expression": "returns"}}
+    assert lab.research("Go")["reply"]["result"]["name"] == "momentum_20d"
+    assert "factor: Field required" in lab.requests[1].results[0]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        "Sure! Here it is:\n{}\nAnything else?".format,
+        "<think>Perhaps {{this}}?</think>{}".format,
+        lambda text: text.replace("Test. ", "Test.\n"),
+    ],
+)
+def test_json_among_words_or_with_raw_line_breaks_needs_no_retry(lab, wrap):
+    lab.router, lab.agent = wrap(json.dumps(CREATE)), wrap(json.dumps(final("Test. Done.")))
+    assert lab.research("Go")["status"] == "done" and len(lab.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -44,6 +73,7 @@ def test_a_tool_that_fails_exits_1_with_its_message(lab, cli):
         {"action": "Ask Clarity", "input": {"questions": ["one", "two"]}},
         {"action": "Continue Agent", "input": {}},
         json.dumps([CREATE]),
+        f"Either {json.dumps(CREATE)} or {json.dumps(BACKTEST)}",
     ],
 )
 def test_a_reply_outside_the_closed_set_runs_nothing_and_exits_1(lab, reply):
@@ -95,6 +125,26 @@ def test_a_conversation_clarifies_asks_steps_aside_and_continues(lab, cli, monke
     places = [out.index(text) for text in said]
     assert places == sorted(places)
     assert "It asked: Long only?" in lab.asked("router")[3].prompt
+
+
+def test_a_conversation_revises_a_plan_and_exit_leaves_the_batch_waiting(lab, cli, monkeypatch):
+    lab.agent = act(("fetch_bars", {"symbols": ["DEMO"]}))
+    monkeypatch.setattr("sys.stdin", io.StringIO("Study it\nuse 2022\nYes.\nexit\n"))
+    assert cli("research", "--semi-automated")[0] == 0
+    again = lab.asked("router")[1].prompt
+    assert "The plan: 1. Test." in again and again.endswith("Message: use 2022")
+    (run,) = lab.research("list")
+    assert run["status"] == "awaiting_approval" and len(lab.asked("agent")) == 1
+
+    lab.agent = final("Seen.")
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    out = cli("research", "--continue", run["id"])[1]
+    assert out.index("fetch_bars") < out.index("Seen.")
+
+
+def test_an_unknown_verb_before_an_id_is_not_paid_for_as_a_question(lab):
+    lab.research("status", lab.research("Go", "--no-wait")["id"], code=2)
+    assert "show, follow" in lab.err and lab.requests == []
 
 
 def test_a_secret_in_a_question_reaches_no_model_and_no_record(lab):

@@ -5,12 +5,8 @@ import pytest
 
 from tests.support.model_server import Failure, Reply
 from tests.support.redis_server import RedisServer
-from tests.support.research import act, command, factor_call, final, in_order
+from tests.support.research import act, command, endless, factor_call, final, in_order
 from tests.support.sweeps import TREND, strategy_file
-from tradewarden import Strategy
-from tradewarden.app.backtest import run_backtest
-from tradewarden.app.options import options_from_keywords
-from tradewarden.app.research import launch_run
 from tradewarden.app.settings import load_settings
 from tradewarden.core.errors import LeaseLost
 from tradewarden.research.agent.control import Control
@@ -20,10 +16,6 @@ from tradewarden.state.heartbeat import Heartbeat
 from tradewarden.state.runs import QUEUE, Runs
 
 FETCH = ("fetch_bars", {"symbols": ["DEMO"]})
-
-
-def endless(request):
-    return act(("docs_search", {"query": f"orders {len(request.steps)}"}))
 
 
 def approve(lab, run):
@@ -39,6 +31,24 @@ def test_ask_user_parks_the_run_until_it_is_answered(lab, cli):
     lab.research("approve", run["id"], "abc", code=2)
     done = lab.research("answer", run["id"][:4], "2022")
     assert (done["answer"], done["unverified_figures"]) == ("For 2022.", [])
+
+
+def test_a_command_written_as_an_action_is_obeyed(lab):
+    lab.agent = act(("askUser", {"question": "Which year?"}))
+    assert lab.research("Go")["awaiting"][0]["text"] == "Which year?"
+
+
+def test_the_iteration_limit_is_for_each_question_and_an_answer_does_not_raise_it(lab):
+    lab.agent = in_order(final("One."), command("askUser", "Sure?"), final("Two."))
+    run_id = lab.research("Go", "--max-iterations", 1)["id"]
+    lab.router = {"action": "Continue Agent"}
+    assert lab.research("--continue", run_id, "More")["status"] == "awaiting_answer"
+    assert lab.research("answer", run_id, "yes", code=1)["error_code"] == "iteration_limit"
+
+
+def test_a_rejected_plan_stops_the_run_and_is_no_error(lab):
+    run = lab.research("reject", lab.research("Go", "--semi-automated")["id"])
+    assert run["status"] == "stopped" and not lab.asked("agent")
 
 
 def test_semi_automated_waits_for_the_plan_and_for_each_exact_batch(lab):
@@ -85,8 +95,9 @@ def test_a_subagents_question_reaches_the_person(lab):
     child = in_order(command("askUser", "Sure?"), final("Fine."))
     parent = in_order(command("createSubagents", ["child"]), final("Over."))
     lab.agent = lambda r: (child if "Request: child" in r.prompt else parent)(r)
-    (asked,) = lab.research("Go")["awaiting"]
-    assert lab.research("answer", asked["id"], "yes")["answer"] == "Over."
+    run = lab.research("Go")
+    assert run["awaiting"][0]["id"] == f"{run['id']}.1"
+    assert lab.research("answer", run["id"], "yes")["answer"] == "Over."
 
 
 def test_subagents_stop_at_a_depth_and_a_number(lab):
@@ -94,7 +105,7 @@ def test_subagents_stop_at_a_depth_and_a_number(lab):
         command("createSubagents", ["task"] * 9), command("createSubagents", ["one"]), final("End.")
     )
     run = lab.research("Go")
-    assert sorted(each["id"] for each in lab.research("list")) == [
+    assert [each["id"] for each in lab.research("list")] == [
         run["id"] + suffix for suffix in ("", ".1", ".1.1")
     ]
 
@@ -137,7 +148,7 @@ def test_two_decisions_at_once_run_nothing(lab):
 def test_a_stop_during_a_model_call_drops_that_step(lab, store):
     run_id = lab.research("Go", "--no-wait")["id"]
     assert lab.requests == []
-    lab.agent = lambda _: Control(load_settings(), store).stop(run_id) and act(factor_call())
+    lab.agent = lambda _: Control(store).stop(run_id) and act(factor_call())
     run = lab.research("resume", run_id, code=1)
     assert (run["status"], run["iterations"], run["experiments"]) == ("stopped", 0, {})
 
@@ -199,32 +210,6 @@ def test_another_machines_experiments_reach_the_askers_log(lab, cli, monkeypatch
         (home / "experiments.db").unlink()
         (experiment_id,) = lab.research("follow", run_id)["experiments"]
     assert cli("experiments", "show", experiment_id)[0] == 0
-
-
-class Quiet(Strategy):
-    symbols = ["GROWTH", "STEADY"]
-
-    def on_trading_iteration(self):
-        self.vars.ids = [self.launch("Is momentum working?") for _ in range(2)]
-
-
-def backtest():
-    def prepare(context):
-        context.strategy.launch = lambda question: launch_run(context, question)
-
-    options = options_from_keywords({"start": "2022-03-02", "end": "2022-03-02", "report": False})
-    run_backtest(Quiet, options, load_settings(), prepare=prepare)
-
-
-def test_a_backtests_run_is_stored_once_held_and_blind_to_its_future(lab, cli):
-    backtest(), backtest()
-    assert cli("worker", "--until-idle")[0] == 0 and lab.requests == []
-    (run,) = lab.research("list")
-    lab.agent = in_order(act(("fetch_bars", {}), ("read_portfolio", {})), final("Done."))
-    assert lab.research("resume", run["id"])["by"] == "quiet"
-    bars, portfolio = lab.requests[-1].results
-    assert bars["coverage"]["GROWTH"]["last"] == "2022-03-01"
-    assert portfolio["error"] == "not_permitted"
 
 
 def test_a_worker_that_can_reach_no_model_refuses_to_start(cli):

@@ -79,6 +79,15 @@ def test_a_sweep_runs_in_other_processes_and_is_read_back(lab, store):
     assert kinds[kinds.index("computing") + 1] == "tool"
 
 
+def test_a_walk_forward_sweep_is_headed_by_its_out_of_sample_result(lab, cli, executor):
+    given = {"strategy": "Trend", "grid": {"window": [10, 20]}, "walk_forward": 2, **YEAR}
+    lab.router = {"action": "Call Tool", "toolName": "sweep", "input": given}
+    run = lab.research("Sweep it", "--strategy", strategy_file(TREND))
+    sharpe = run["reply"]["result"]["out_of_sample"]["sharpe"]
+    shown = cli("research", "show", run["id"])[1].partition("Trend, out of sample:\n")[2]
+    assert f"  Sharpe: {sharpe:.2f}\n" in shown
+
+
 def test_a_backtests_own_agents_spend_from_the_runs_ceiling(lab, executor, store):
     lab.other = "hold"
     days = {"start": "2023-03-01", "end": "2023-03-03"}

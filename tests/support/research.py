@@ -24,6 +24,11 @@ def factor_call(expression="momentum_20d", **more):
     return "backtest_factor", {"factor": expression, "symbols": STOCKS, **more}
 
 
+def endless(request):
+    """A cheap step that is never the same twice."""
+    return act(("fetch_bars", {"symbols": ["DEMO"], "start": f"{1980 + len(request.steps)}-01-01"}))
+
+
 def kind_of(request):
     """Which prompt a request is for: router, agent, or else other."""
     if "finalAnswer" in request.system:

@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tradewarden.agents.budget import day_period
@@ -17,7 +18,7 @@ from tradewarden.core.clock import NEW_YORK, to_datetime
 from tradewarden.core.errors import InputError
 from tradewarden.state.experiments import fingerprint
 from tradewarden.state.prompts import RESEARCH_PREFIX, PromptStore
-from tradewarden.state.runs import Draft, Run, Runs, Scope
+from tradewarden.state.runs import HELD, Draft, Run, Runs, Scope
 from tradewarden.state.store import Conflict, Store
 
 if TYPE_CHECKING:
@@ -95,24 +96,11 @@ def launch_run(
     """Store a run for a strategy, and return its id. The same question in one bar is one run.
 
     A backtest's run is held until a person resumes it, so that a backtest spends nothing outside
-    its own budget. It then reads nothing from the simulated day on, and sees no deployment.
+    its own budget. It then reads nothing from the simulated day on, and sees no deployment. The
+    id depends on no folder and no stored state, so a replay gets the same one.
     """
-    settings, options, now = context.settings, context.options, context.clock.now
-    by, yesterday = context.desk.config.deployment, to_datetime(now, NEW_YORK).date() - timedelta(1)
-    if not context.simulated:
-        from tradewarden.app.live import live_data
-
-        options = replace(options, data=live_data(options, settings))
-    strategy = type(context.strategy)
-    scope = scope_of(
-        options,
-        settings,
-        strategies=dict([named_strategy(strategy)] if source_of(strategy)[0] else []),
-        symbols=tuple(context.view.symbols),
-        start=None,
-        end=yesterday if context.simulated else None,
-        deployment=None if context.simulated else (options.mode, options.broker),
-    )
+    settings, by = context.settings, context.desk.config.deployment
+    scope, bar = _strategy_scope(context), context.clock.now // context.view.bar_seconds
     with open_store(settings, "research") as store:
         run = new_run(
             settings,
@@ -123,24 +111,49 @@ def launch_run(
             max_iterations=max_iterations,
             max_cost_usd=max_cost_usd,
         )
-        bar = now // context.view.bar_seconds
-        run.id = fingerprint([by, options.mode, bar, run.request, scope.data, scope.symbols])[:10]
-        run.by, run.pending = by, "plan"
+        asked = [by, context.options.mode, bar, run.request, Path(scope.data).name, scope.symbols]
+        run.id, run.by, run.pending = fingerprint(asked)[:10], by, "plan"
         draft, runs = Draft(run), Runs(store)
         if runs.exists(run.id):
             return run.id
+        most = settings.tradewarden_research_launches_per_day
+        if context.simulated:
+            # By the real day: years of bars must not leave thousands of runs behind.
+            if not _count(store, f"backtests/{by}/{date.today()}", most):
+                return run.id
+            _hold(run, "a backtest launched it, so it is held until a person resumes it")
+        elif not _count(store, day_period(context.clock.now), most):
+            _hold(run, f"strategies start {most} a day (TRADEWARDEN_RESEARCH_LAUNCHES_PER_DAY)")
         draft.note("launched", f"by {by}")
-        if held := _reason_to_hold(context, store):
-            run.status, run.error, run.error_code = "stopped", held, "held"
         with suppress(Conflict):  # another trial of a sweep asked the same
             runs.commit(draft)
     return run.id
 
 
-def _reason_to_hold(context: "RunContext", store: Store) -> str:
+def _strategy_scope(context: "RunContext") -> Scope:
+    settings, options, strategy = context.settings, context.options, type(context.strategy)
     if context.simulated:
-        return "a backtest launched it, so it is held until a person resumes it"
-    most = context.settings.tradewarden_research_launches_per_day
-    if store.add(f"launches/{day_period(context.clock.now)}", Decimal(1), Decimal(most)) is None:
-        return f"it is held: strategies start {most} a day (TRADEWARDEN_RESEARCH_LAUNCHES_PER_DAY)"
-    return ""
+        end, deployment = to_datetime(context.clock.now, NEW_YORK).date() - timedelta(1), None
+    else:
+        from tradewarden.app.live import live_data
+
+        options = replace(options, data=live_data(options, settings))
+        end, deployment = None, (options.mode, options.broker)
+    return scope_of(
+        options,
+        settings,
+        strategies=dict([named_strategy(strategy)] if source_of(strategy)[0] else []),
+        symbols=tuple(context.strategy.symbols or context.view.symbols),
+        start=None,
+        end=end,
+        deployment=deployment,
+    )
+
+
+def _count(store: Store, period: str, most: int) -> bool:
+    """Count a launch, unless the period has had its `most`."""
+    return store.add(f"launches/{period}", Decimal(1), Decimal(most)) is not None
+
+
+def _hold(run: Run, reason: str) -> None:
+    run.status, run.error, run.error_code = "stopped", reason, HELD

@@ -183,6 +183,8 @@ def _read_prompt(path: Path) -> dict[str, Any]:
     from tradewarden.research.prompts.cases import read_text
 
     text, suffix = read_text(path), path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        raise InputError(f"{path} is YAML; write it as .toml or .json, or the text alone as .txt")
     if suffix not in (".json", ".toml"):
         return {"text": text}
     try:
@@ -205,10 +207,11 @@ def _print_saved(before: list["Prompt"], prompt: "Prompt", as_json: bool) -> Non
 
 
 def _print_comparison(found: "Comparison") -> None:
-    from tradewarden.report.figures import excerpt, percent, spend
+    from tradewarden.agents.encoding import shorten
+    from tradewarden.report.figures import MISSING, percent, spend
 
     def share(passed: int | None) -> str:
-        return "" if passed is None else f"{passed}/{found.cases}"
+        return MISSING if passed is None else f"{passed}/{found.cases}"
 
     print_table(
         ["Version", "Model", "Exact checks", "Judge", "Passed"],
@@ -218,7 +221,7 @@ def _print_comparison(found: "Comparison") -> None:
         failures = [(n, answer) for n, answer in enumerate(score.answers, 1) if not answer.passed]
         for number, answer in failures[:10]:
             fault = " ".join(answer.fault.split()) or "the judge failed it"
-            say(f"{score.prompt}, case {number}: {excerpt(fault, 200)}")
+            say(f"{score.prompt}, case {number}: {shorten(fault, 200)}")
     if judge := found.judge:
         say(
             f"The judge, {judge.model}, agreed with {percent(judge.agreement, 0)} of the known "
@@ -227,6 +230,8 @@ def _print_comparison(found: "Comparison") -> None:
             f"Its scores {'count' if judge.counts else 'do not count'}."
         )
     verdict = (
-        f"{found.winner} wins (sign test p = {found.p_value:.3f})" if found.winner else "A tie"
+        f"{found.winner} wins (sign test p = {found.p_value:.3f})"
+        if found.winner
+        else "It is a tie"
     )
     say(f"{verdict}. The comparison cost {spend(found.cost_usd)}.")

@@ -120,6 +120,8 @@ def research(
         )
         if verb:
             return _do(session, verb, words[1:], max_iterations, max_cost_usd)
+        if any(map(session.runs.exists, words[:2])):
+            raise InputError(f"before a run's id, write one of {', '.join([*_VERBS][1:])}")
         if conversation:
             session.run_id = session.runs.find(conversation).id
         else:
@@ -149,7 +151,7 @@ def _do(
         return session.list_runs()
     run, text, control = session.runs.find(given[0]), " ".join(given[1:]), session.control
     if verb in ("show", "stop"):
-        return session.show(control.stop(run.id) if verb == "stop" else run)
+        return session.stop(run.id) if verb == "stop" else session.show(run)
     session.run_id, session.work = run.root, session.work and verb != "follow"
     session.check_model(run)
     if verb != "follow":
@@ -158,9 +160,9 @@ def _do(
         case "resume":
             control.resume(run.id, max_iterations, max_cost_usd)
         case "answer":
-            control.answer(run.id, text)
+            control.answer(session.waiting_in(run).id, text)
         case "approve":
-            control.approve(run.id, text)
+            control.approve(session.waiting_in(run).id, text)
         case "reject":
-            control.reject(run.id, text)
+            return session.reject(session.waiting_in(run).id, text)
     return session.finish()

@@ -1,8 +1,10 @@
 """Driving one research conversation from the terminal. Progress goes to standard error."""
 
+import math
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,10 +19,13 @@ from tradewarden.cli.output import print_json, say
 from tradewarden.core.errors import InputError, RunError
 from tradewarden.research.agent import view
 from tradewarden.research.agent.control import Control
-from tradewarden.state.runs import Run, Runs, Scope
+from tradewarden.research.agent.jobs import JOBS
+from tradewarden.state.heartbeat import process_name
+from tradewarden.state.runs import QUEUE, Run, Runs, Scope
 from tradewarden.state.store import Store
 
 _POLL_SECS = 0.2
+_QUIET_SECS = 3  # then a wait is explained
 
 
 @dataclass
@@ -36,9 +41,11 @@ class Session:
     run_id: str = ""
     _new_run: Callable[[str], Run] | None = None
     _seen: dict[str, int] = field(default_factory=dict)  # events, by run
+    _talking: bool = False  # a person is at the prompt, and needs no commands
+    _explain_at: float = math.inf
 
     def __post_init__(self) -> None:
-        self.runs, self.control = Runs(self.store), Control(self.settings, self.store)
+        self.runs, self.control = Runs(self.store), Control(self.store)
 
     def prepare(self, scope: Scope, strategies: list[str], **limits: Any) -> None:
         """Bad input is refused here, before anything is stored or paid for."""
@@ -56,6 +63,8 @@ class Session:
         )
         self._new_run = lambda text: new_run(self.settings, self.store, text, scope, **limits)
         self.check_model(self._new_run("?"))
+        if scope.data == "sample":
+            output.tell("Prices are the made-up sample market. For real ones: --data yahoo|PATH")
 
     def check_model(self, run: Run) -> None:
         from tradewarden.app.agents import open_model
@@ -86,17 +95,37 @@ class Session:
         if not self.wait:
             raise InputError("--no-wait needs a question")
         output.tell("Ask about factors, strategies or the portfolio. Ctrl-D or `exit` ends it.")
-        while (line := _read("> ")) not in (None, "exit", "quit"):
+        self._talking = True
+        if self.run_id:
+            output.print_outcome(self.store, self.runs.get(self.run_id), (), hints=False)
+        while (line := _read(_prompt(asker := self._asker()))) is not None:
             try:
-                if line:
+                if line and asker:
+                    self._reply_to(asker, line)
+                elif line:
                     self.ask(line)
-                    self._settle_with_person()
             except (InputError, RunError) as error:
                 if not sys.stdin.isatty():
                     raise
                 output.tell(f"error: {error}")
         if self.run_id:
             output.tell(f"Saved. To go on: tradewarden research --continue {self.run_id}")
+
+    def reject(self, run_id: str, reason: str) -> None:
+        run = self.control.reject(run_id, reason)
+        if run.parent or run.status != "stopped":
+            return self.finish()
+        hint = f' For another: tradewarden research --continue {run.id} "..."'
+        return self._confirm(run, f"The plan is rejected.{'' if self._talking else hint}")
+
+    def stop(self, run_id: str) -> None:
+        run = self.control.stop(run_id)
+        if run.status != "stopped":
+            return self._confirm(run, f"Run {run.id} is not at work ({view.state_of(run)}).")
+        return self._confirm(run, f"Run {run.id} is stopped. To go on: {view.next_command(run)}")
+
+    def _confirm(self, run: Run, text: str) -> None:
+        return print_json(view.describe(self.store, run)) if self.as_json else say(text)
 
     def finish(self) -> None:
         """Wait until the tree has ended or needs a person, and print how it stands."""
@@ -107,7 +136,7 @@ class Session:
         if self.as_json:
             print_json(view.describe(self.store, run) | {"tear_sheets": sheets})
         else:
-            output.print_outcome(self.store, run, sheets)
+            output.print_outcome(self.store, run, sheets, hints=not self._talking)
         if view.has_failed(run):
             raise RunError(output.why_failed(run))
 
@@ -117,11 +146,11 @@ class Session:
         if self.as_json:
             print_json(view.describe(self.store, run) | {"tear_sheets": sheets, "events": events})
         else:
-            output.print_record(self.store, run, events)
+            output.print_record(run, events)
             output.print_outcome(self.store, run, sheets)
 
     def list_runs(self) -> None:
-        runs = sorted(self.runs.all(), key=lambda run: -run.created)
+        runs = self.runs.all()
         if self.as_json:
             print_json([view.outline(self.store, run) for run in runs])
         elif runs:
@@ -129,10 +158,18 @@ class Session:
         else:
             say('No runs yet. Try: tradewarden research "Does momentum work here?"')
 
+    def waiting_in(self, run: Run) -> Run:
+        """`run`, unless one of its subagents is the only one that waits for a person."""
+        parked = view.parked(self.store, run)
+        if len(parked) > 1 and run not in parked:
+            raise InputError(f"say which subagent: {', '.join(each.id for each in parked)}")
+        return parked[0] if parked else run
+
     def skip_past_events(self) -> None:
         self._seen = {run.id: run.events for run in self.runs.tree(self.run_id)}
 
     def _wait(self) -> None:
+        self._explain_at = time.monotonic() + _QUIET_SECS
         try:
             if self.work:
                 from tradewarden.research.agent.worker import Worker
@@ -147,7 +184,8 @@ class Session:
             if self.work:
                 self.control.stop(self.run_id)
             verb = "resume" if self.work else "follow"
-            raise RunError(f"interrupted; `tradewarden research {verb} {self.run_id}`") from None
+            command = f"tradewarden research {verb} {self.run_id}"
+            raise RunError(f"interrupted; to go on: {command}") from None
 
     def _moving(self) -> bool:
         moving = self.control.is_moving(self.run_id)
@@ -156,36 +194,67 @@ class Session:
                 events = self.runs.events(run.id, seen)
                 self._seen[run.id] = seen + len(events)
                 output.print_progress(run, events)
+        if moving and time.monotonic() > self._explain_at:
+            self._explain_at = math.inf
+            self._explain_wait()
         return moving
 
-    def _settle_with_person(self) -> None:
-        """Approvals, and subagents' questions. The root's own is answered by the next message."""
-        while waiting := [
-            run
-            for run in view.parked(self.store, self.runs.get(self.run_id))
-            if run.parent or run.status == "awaiting_approval"
-        ]:
-            for run in waiting:
-                asks = run.status == "awaiting_answer"
-                line = _read(
-                    f"Answer {run.id}: " if asks else f"Approve {run.id}? yes, or why not: "
-                )
-                if not line or run.awaited is None:
-                    return
-                if asks:
-                    self.control.answer(run.id, line)
-                elif line.lower() in ("y", "yes"):
-                    self.control.approve(run.id, run.awaited.code)
-                else:
-                    self.control.reject(run.id, line)
-            self.finish()
+    def _explain_wait(self) -> None:
+        """Said once, so that a dead or a missing worker does not look like a slow model."""
+        waiting = [
+            f"{queue}/{record.key}"
+            for queue in (QUEUE, JOBS)
+            for record in self.store.scan(queue)
+            if record.key.startswith(self.run_id)
+        ]
+        holders = {lease.holder for lease in map(self.store.holder, waiting) if lease}
+        if self.work and (others := ", ".join(holders - {process_name()})):
+            secs = self.settings.tradewarden_research_lease_seconds
+            output.tell(f"Worker {others} has it. If that died, this takes over in {secs:g} s.")
+        elif waiting and not (self.work or holders):
+            output.tell("No worker has taken it up. `tradewarden worker` starts one.")
+
+    def _asker(self) -> Run | None:
+        """Who wants an approval, or a subagent with a question. The root's goes to the router."""
+        parked = view.parked(self.store, self.runs.get(self.run_id)) if self.run_id else []
+        return next((r for r in parked if r.parent or r.status == "awaiting_approval"), None)
+
+    def _reply_to(self, run: Run, line: str) -> None:
+        assert run.awaited is not None
+        self.skip_past_events()
+        word = line.lower().rstrip(".!")
+        if run.status == "awaiting_answer":
+            self.control.answer(run.id, line)
+        elif word in ("y", "yes"):
+            self.control.approve(run.id, run.awaited.code)
+        elif word in ("n", "no"):
+            return self.reject(run.id, "")
+        elif run.pending == "actions" or run.parent:
+            return self.reject(run.id, line)
+        else:  # the router makes another plan, or another call
+            self.control.reject(run.id, line)
+            return self.ask(line)
+        return self.finish()
+
+
+def _prompt(asker: Run | None) -> str:
+    if asker is None:
+        return "> "
+    who = f"[{asker.id}] " if asker.parent else ""
+    asks = asker.status == "awaiting_answer"
+    return f"{who}{'Your answer' if asks else 'Approve? yes, no, or what to change'}: "
 
 
 def _read(prompt: str) -> str | None:
     """A line, or None when the person has gone."""
-    if sys.stdin.isatty():
-        print(prompt, end="", file=sys.stderr, flush=True)
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  (it gives `input` its arrow keys and history)
+    else:
+        print(prompt if sys.stdin.isatty() else "", end="", file=sys.stderr, flush=True)
+        prompt = ""
     try:
-        return input().strip()
+        line = input(prompt).strip()
     except (EOFError, KeyboardInterrupt):
         return None
+    return None if line.lower() in ("exit", "quit") else line

@@ -5,15 +5,17 @@ from contextlib import contextmanager
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import may_exist, open_store
+from tradewarden.console import research_text
 from tradewarden.console.pages import Section, show
 from tradewarden.core.clock import NEW_YORK
 from tradewarden.report import pages
 from tradewarden.report.figures import excerpt
 from tradewarden.research.agent import view
-from tradewarden.research.agent.results import result_of, shared_log
+from tradewarden.research.agent.results import MAIN_FIGURES, headline, result_of, shared_log
 from tradewarden.research.experiments import tear_sheet
 from tradewarden.state.runs import Run, Runs
 
@@ -36,7 +38,7 @@ def research(settings: Settings) -> Section:
         rows, total = [], 0
         if may_exist(settings, "research"):
             with open_store(settings, "research") as store:
-                found = sorted(Runs(store).all(), key=lambda run: -run.created)
+                found = Runs(store).all()
                 rows = [(run, view.cost_of(store, run)) for run in found[:_MOST_LISTED]]
                 total = len(found)
         return show(request, "research.html", "Research", rows=rows, total=total, **_HELPERS)
@@ -49,6 +51,7 @@ def research(settings: Settings) -> Section:
                 "cost": view.cost_of(runs.store, run),
                 "parked": view.parked(runs.store, run),
                 "rows": [(child, child.cost_usd) for child in map(runs.get, run.children)],
+                "findings": view.headlines(runs.store, run),
                 "events": runs.events(run_id),
             }
         return show(request, "research_run.html", excerpt(run.name, 80), **values, **_HELPERS)
@@ -65,10 +68,11 @@ def research(settings: Settings) -> Section:
                     sandbox = {"Content-Security-Policy": "sandbox allow-scripts"}
                     return HTMLResponse(tear_sheet(log, experiment_id), headers=sandbox)
                 found = result_of(log, experiment_id)
-        table = pages.table(
-            [], [(name, excerpt(str(value))) for name, value in found.items()], text_columns=2
-        )
-        body = [pages.card("A trial of a sweep", table)]
+        lines = Markup("<pre>{}</pre>").format(excerpt("\n".join(view.result_lines(found))))
+        body = [
+            pages.tiles([pages.Tile(*figure) for figure in headline(found)[1].items()]),
+            pages.card("A trial of a sweep", lines),
+        ]
         return show(request, "console.html", excerpt(found["name"], 80), facts=(), body=body)
 
     return Section([("Research", "/research")], routes)
@@ -78,4 +82,10 @@ def _tone(run: Run) -> str:
     return "violet" if run.status.startswith("awaiting") else _TONES.get(run.status, "muted")
 
 
-_HELPERS = {"view": view, "tone_of": _tone, "zone": NEW_YORK}
+_HELPERS = {
+    "view": view,
+    "text": research_text,
+    "labels": MAIN_FIGURES,
+    "tone_of": _tone,
+    "zone": NEW_YORK,
+}

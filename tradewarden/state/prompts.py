@@ -43,7 +43,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     def full_text(self) -> str:
         """The text and then the examples, as a model reads them."""
         shown = (f"Example input: {e.input}\nReply: {as_text(e.output)}" for e in self.examples)
-        return "\n\n".join((self.text.strip(), *shown))
+        return "\n\n".join((self.text, *shown))
 
 
 def as_text(answer: Any) -> str:

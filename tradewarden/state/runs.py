@@ -16,6 +16,7 @@ from tradewarden.state.store import ABSENT, Append, Change, Conflict, Lease, Put
 
 RUN_FORMAT = 1
 QUEUE = "queue"
+HELD = "held"  # the error code of a run that a strategy launched and a person must start
 _RUNS = "runs"
 
 Status = Literal[
@@ -196,8 +197,10 @@ class Runs:
         return self.get(start)
 
     def all(self) -> list[Run]:
-        """The most recently changed first."""
-        return [_decode(record) for record in reversed(self.store.scan(_RUNS))]
+        """The newest first, each followed by its descendants."""
+        runs = {record.key: _decode(record) for record in reversed(self.store.scan(_RUNS))}
+        places = {run_id: at for at, run_id in enumerate(runs)}  # for those of one second
+        return sorted(runs.values(), key=lambda r: (-runs[r.root].created, places[r.root], r.id))
 
     def tree(self, run_id: str) -> Iterator[Run]:
         """A run, and then its descendants."""

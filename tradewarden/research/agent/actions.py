@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack
 
+import msgspec
+
 from tradewarden.agents.conversation import Conversation
 from tradewarden.agents.encoding import shorten, to_json
 from tradewarden.agents.failures import RunFailure
@@ -11,9 +13,12 @@ from tradewarden.agents.schemas import OutputSchema
 from tradewarden.research.agent.asking import UNREADABLE, ask_for
 from tradewarden.research.agent.bench import BENCH, Bench
 from tradewarden.research.agent.jobs import Jobs
+from tradewarden.research.agent.results import headline
 from tradewarden.research.agent.situation import situation
 from tradewarden.research.agent.work import Work
 from tradewarden.research.prompts.shipped import TOOL_PREFIX
+
+_LONGEST_REPORT = 1500
 
 
 def carry_out(work: Work, conversation: Conversation, loop: Loop) -> bool:
@@ -23,8 +28,7 @@ def carry_out(work: Work, conversation: Conversation, loop: Loop) -> bool:
             _read_text_input(work, call)
             return False
     calls, batch = conversation.steps[-1].calls, conversation.pending
-    lines = (f"{call.name} {to_json(call.arguments)}" for call in calls)
-    if batch and not work.approved("\n".join(("Run these actions:", *lines))):
+    if batch and not work.approved("\n".join(("Run these actions:", *map(spelt, calls)))):
         return False
     with ExitStack() as closing:
         bench = Bench(work, closing)
@@ -33,17 +37,34 @@ def carry_out(work: Work, conversation: Conversation, loop: Loop) -> bool:
     run, transcript, jobs = work.run, work.transcript, Jobs(work.store)
     for call in batch:
         if not (bench.wanted and "job" in call.detail):
-            work.draft.note("tool", f"{call.name}: {shorten(call.result or '', 400)}")
+            work.draft.note("tool", _report(call))
             continue
         # A batch's results are read together, so that each is deflated by the others.
         call.result, call.error = None, ""
         if call.detail["job"] not in transcript.jobs:
-            work.draft.note("computing", f"{call.name} {to_json(call.arguments)}")
+            work.draft.note("computing", spelt(call))
     transcript.jobs = sorted(bench.asked) if bench.wanted else []
     for key, job in bench.wanted.items():
         work.draft.extra += jobs.waiting_for(key, job, run.id)
         run.status = "waiting"
     return not bench.wanted
+
+
+def spelt(call: ToolCall) -> str:
+    return f"{call.name} {to_json(call.arguments)}"
+
+
+def _report(call: ToolCall) -> str:
+    """A line for people, and under it the start of the result."""
+    result = msgspec.json.decode(call.result or "null")
+    if call.error:
+        line = f"{call.name} failed: {result['message']}"
+    elif "job" in call.detail and "experiment_id" in result:
+        name, figures = headline(result)
+        line = f"{call.name} {name}: {', '.join(map(' '.join, figures.items()))}"
+    else:
+        line = shorten(spelt(call), _LONGEST_REPORT)
+    return f"{' '.join(line.split())}\n{shorten(call.result or '', _LONGEST_REPORT)}"
 
 
 def _read_text_input(work: Work, call: ToolCall) -> None:
@@ -58,4 +79,4 @@ def _read_text_input(work: Work, call: ToolCall) -> None:
             raise
         call.error = "invalid_arguments"
         call.result = to_json({"error": call.error, "message": failure.message})
-    work.draft.note("arguments", f"{call.name} {call.result or to_json(call.arguments)}")
+    work.draft.note("arguments", _report(call) if call.error else spelt(call))

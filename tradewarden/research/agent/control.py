@@ -2,7 +2,6 @@
 
 from tradewarden.agents.encoding import to_json
 from tradewarden.app.research import check_limits, clean_message
-from tradewarden.app.settings import Settings
 from tradewarden.core.errors import InputError
 from tradewarden.research.agent.transcript import Transcript, Turn
 from tradewarden.state.runs import ACTIVE, ENDED, Draft, Reply, Run, Runs
@@ -16,13 +15,12 @@ def end_one_shot(run: Run) -> None:
     run.status, run.before = "running" if status.startswith("awaiting") else status, None
 
 
-def continue_with(draft: Draft, transcript: Transcript, text: str, settings: Settings) -> None:
+def continue_with(run: Run, transcript: Transcript, text: str) -> None:
     """Give the agent a person's words. They never approve: actions that wait are dropped."""
-    run, agent = draft.run, transcript.agent
+    agent = transcript.agent
     assert agent is not None
-    if run.answer or run.iterations >= run.max_iterations:
-        allowance = run.iterations + settings.tradewarden_research_max_iterations
-        run.max_iterations = max(run.max_iterations, allowance)
+    if run.answer:  # the limit is for one question
+        run.iterations = 0
     for call in agent.pending:
         call.error = "not_run"
         call.result = to_json({"error": call.error, "message": "the user did not approve this"})
@@ -33,8 +31,8 @@ def continue_with(draft: Draft, transcript: Transcript, text: str, settings: Set
 
 
 class Control:
-    def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings, self._store, self._runs = settings, store, Runs(store)
+    def __init__(self, store: Store) -> None:
+        self._store, self._runs = store, Runs(store)
 
     def start(self, run: Run) -> Run:
         """Store a new conversation, whose request is its first message."""
@@ -69,7 +67,7 @@ class Control:
             _require(draft.run, "awaiting_answer")
             transcript = self._transcript(draft)
             transcript.turns.append(Turn(text))
-            continue_with(draft, transcript, text, self._settings)
+            continue_with(draft.run, transcript, text)
             draft.run.reply = None
             draft.extra.append(transcript.saved(run_id))
             draft.note("answered", text)
@@ -85,7 +83,8 @@ class Control:
             assert run.awaited is not None
             if code != run.awaited.code:
                 raise InputError(
-                    f"{'that code is for something else. ' if code else ''}This is what waits:\n"
+                    f"{'that code is for something else' if code else 'give the code'}. "
+                    "This is what waits:\n"
                     f"{run.awaited.text}\n"
                     f"To allow it: tradewarden research approve {run.id} {run.awaited.code}"
                 )
@@ -108,7 +107,7 @@ class Control:
                 end_one_shot(run)
             else:
                 transcript = self._transcript(draft)
-                continue_with(draft, transcript, reason or "Try another way.", self._settings)
+                continue_with(run, transcript, reason or "Try another way.")
                 draft.extra.append(transcript.saved(run_id))
             draft.note("rejected", reason)
 

@@ -9,20 +9,28 @@ import msgspec
 from tradewarden.agents.records import ToolCall
 from tradewarden.state.runs import Figure
 
-# The first four kinds hold digits and are no figures: list marks, dates, times and ids.
+_MONTH = (
+    "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    "|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
+)
+# All but the last kind hold digits and are no figures: list marks, dates, times, ids and names.
 _NUMBER = re.compile(
     r"""(?xm)
       ^[ \t#]*\d{1,2}[.)](?=\s)
     | \b(?P<year>\d{4})-\d\d-\d\d(?:T[\d:+-]+)?
+    | \bMONTH\ [0-3]?\d(?:st|nd|rd|th)?(?=,\ \d{4}|[.,;)](?!\d)|\ (?:to|and|through)\b|$)
+    | \b[0-3]?\d(?:st|nd|rd|th)?\ MONTH\b
     | \b\d\d?:\d\d\b
     | \b(?=\d*[a-f])[0-9a-f]{10,12}\b
+    | \b(?:S&P\ ?500|(?i:nasdaq)[-\ ]100|Russell\ [123]000|10-[KQ]|8-K)\b
+    | \b(?:from|above|below|includes?|spans?)\ 0(?!\w|[.,]\d|\ ?%)
     | (?<![^\W_]) (?<![^\W_][_.])
       (?P<sign>(?<![%)])[-+\u2212\u2013])? \$?
       (?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)
       (?:[eE](?P<power>[-+]?\d{1,2})\b)?
       (?P<unit>\ ?%|\ ?(?:percent|per\ cent|bps|basis\ points|thousand|million|billion|bn)\b
         |[kKMB]\b)?
-    """
+    """.replace("MONTH", _MONTH)
 )
 _SCALES = {
     **dict.fromkeys(("%", "percent", "per cent"), 1e-2),

@@ -1,15 +1,22 @@
 """Experiments as the agent sees them, and their way from a worker's log to the asker's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tradewarden.app.experiments import open_log
 from tradewarden.app.settings import Settings
+from tradewarden.report.figures import number, percent
 from tradewarden.research.experiments import describe
 from tradewarden.state.experiments import ExperimentLog
 from tradewarden.state.store import Put, Store
 
+MAIN_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "Return": ("total_return", percent),
+    "Sharpe": ("sharpe", number),
+    "Drawdown": ("max_drawdown", percent),
+    "Deflated Sharpe": ("deflated_sharpe", number),
+}
 _SHARED = "experiments"
 _MOST_VARIANTS, _MOST_SYMBOLS = 30, 20
 
@@ -36,6 +43,20 @@ def shared_log(settings: Settings, store: Store, ids: Iterable[str]) -> Iterator
 def sharing(settings: Settings, log: ExperimentLog, experiment_id: str) -> list[Put]:
     """Workers on SQLite are on one machine, and have one log already."""
     return [Put(_SHARED, experiment_id, log.export(experiment_id))] if settings.redis_url else []
+
+
+def headline(result: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    """A `result_of` for a person: what its main figures are of, and those that it has."""
+    name, figures = result["name"], result
+    if unseen := result.get("out_of_sample"):
+        name, figures = f"{name}, out of sample", unseen
+    elif best := result.get("best"):
+        name, figures = f"{name}, best trial", best
+    return name, {
+        label: shown(figures[key])
+        for label, (key, shown) in MAIN_FIGURES.items()
+        if figures.get(key) is not None
+    }
 
 
 def result_of(log: ExperimentLog, experiment_id: str, *, whole: bool = False) -> dict[str, Any]:

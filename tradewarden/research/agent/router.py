@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from tradewarden.agents.encoding import shorten, to_json
+from tradewarden.agents.encoding import shorten
 from tradewarden.agents.loop import Loop
 from tradewarden.agents.records import Step, ToolCall
 from tradewarden.agents.schemas import OutputSchema
+from tradewarden.agents.tools.registry import ToolError
 from tradewarden.agents.tools.toolbox import Toolbox
-from tradewarden.research.agent.actions import carry_out
+from tradewarden.research.agent.actions import carry_out, spelt
 from tradewarden.research.agent.asking import ask_for
 from tradewarden.research.agent.control import continue_with, end_one_shot
 from tradewarden.research.agent.situation import earlier_turns, paragraphs, situation
@@ -38,14 +39,26 @@ def read_route(text: str, toolbox: Toolbox, *, has_agent: bool) -> Route:
     """Raises `ValueError` for anything outside the closed set."""
     reply = _shape().parse(text)
     action, given, tool = reply["action"], reply.get("input") or {}, reply.get("toolName") or ""
-    if action == "Call Tool" and toolbox.get(tool) is None:
-        raise ValueError(f"the tools are {', '.join(each.name for each in toolbox.offered)}")
     if action == "Continue Agent" and not has_agent:
         raise ValueError("there is no agent to continue")
     inside = given.pop("suggestions", None) if isinstance(given, dict) else None
     offered = reply.get("suggestions") or inside
     texts = [text for text in offered if isinstance(text, str)] if type(offered) is list else []
+    if action == "Call Tool":
+        _check_call(toolbox, tool, given)
     return Route(action, given, tool, tuple(texts[:_MOST_SUGGESTIONS]))
+
+
+def _check_call(toolbox: Toolbox, name: str, given: Any) -> None:
+    """No model reads a one-shot's result, so wrong arguments go back to the router."""
+    if (tool := toolbox.get(name)) is None:
+        names = ", ".join(each.name for each in toolbox.offered)
+        raise ValueError(f"there is no tool {name[:60]!r}; the tools are {names}")
+    try:
+        if isinstance(given, dict):
+            tool.check(given)
+    except ToolError as error:
+        raise ValueError(f"the input does not fit {name}: {error.message}") from None
 
 
 def route(work: Work) -> None:
@@ -74,14 +87,16 @@ def route(work: Work) -> None:
         case "Ask Clarity":
             turn.reply = chosen.input["questions"]
             run.reply = Reply(chosen.action, turn.reply, suggestions=chosen.suggestions)
+            work.draft.note("question", turn.reply)
             end_one_shot(run)
         case "Create Agent":
             plan = chosen.input["plan"]
             run.plan = plan if isinstance(plan, str) else "\n".join(plan)
+            turn.reply = f"The plan: {run.plan}"
             run.title = shorten(chosen.input.get("title") or "", 200)
             run.request, run.pending, run.before = turn.message, "plan", None
         case _:
-            continue_with(work.draft, transcript, turn.message, work.settings)
+            continue_with(run, transcript, turn.message)
 
 
 def call_tool(work: Work) -> None:
@@ -97,5 +112,5 @@ def call_tool(work: Work) -> None:
     if isinstance(result, dict) and result.get("handle") in shots.stored:
         result = msgspec.json.decode(shots.stored[result["handle"]])
     run.reply = replace(run.reply, result=result, failed=bool(call.error))
-    work.transcript.turns[-1].reply = f"{call.name} {to_json(call.arguments)} gave {call.result}"
+    work.transcript.turns[-1].reply = f"{spelt(call)} gave {call.result}"
     end_one_shot(run)

@@ -16,8 +16,9 @@ from tradewarden.research.prompts.shipped import AGENT, COMMANDS
 from tradewarden.state.runs import Runs
 
 _KEPT_RESULTS = 3  # steps; older results are sent as a short excerpt
+_LONGEST_NOTE = 2000
 _TOKENS_AN_ITERATION = 100_000
-_NO_STEP_LIMIT = 10**6  # the run counts its own iterations, across follow-ups and failures
+_NO_STEP_LIMIT = 10**6  # the run counts its own iterations
 
 
 def advance(work: Work) -> None:
@@ -71,7 +72,7 @@ def _begin(work: Work) -> None:
         run.pending = "decide"
     else:
         message = paragraphs(situation(work), task)
-        continue_with(work.draft, transcript, message, work.settings)
+        continue_with(run, transcript, message)
     work.draft.note("plan", run.plan or run.request)
 
 
@@ -87,7 +88,8 @@ def _decide(work: Work, conversation: Conversation) -> None:
         )
     step = _loop(work).ask(conversation)
     run.iterations += 1
-    work.draft.note("thought", shorten(step.follow_up or step.reasoning, 2000))
+    kind = "corrected" if step.follow_up else "thought"
+    work.draft.note(kind, shorten(step.follow_up or step.reasoning, _LONGEST_NOTE))
     if step.command:
         commands.obey(work, conversation)
     elif step.calls:
@@ -107,4 +109,4 @@ def _conclude(work: Work, answer: str) -> None:
     run.status, run.pending = "done", ""
     if work.transcript.turns:
         work.transcript.turns[-1].reply = answer
-    work.draft.note("answer", shorten(answer, 400))
+    work.draft.note("answer", shorten(answer, _LONGEST_NOTE))

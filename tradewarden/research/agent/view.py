@@ -9,16 +9,20 @@ import msgspec
 from tradewarden.app.settings import Settings
 from tradewarden.core.clock import to_datetime
 from tradewarden.core.files import results_folder, write_atomically
-from tradewarden.research.agent.results import shared_log
+from tradewarden.research.agent.results import headline, shared_log
 from tradewarden.research.agent.spending import tree_cost_usd
+from tradewarden.research.agent.transcript import Transcript
 from tradewarden.research.experiments import tear_sheet
-from tradewarden.state.runs import Figure, Run, Runs
+from tradewarden.state.runs import HELD, Figure, Run, Runs
 from tradewarden.state.store import Store
 
+CALL_EVENTS = ("tool", "computing", "arguments")  # a line, and perhaps a result under it
 _INTERNAL = ("before", "approved", "format", "events", "awaited")
 
 
 def state_of(run: Run) -> str:
+    if run.error_code == HELD:
+        return HELD
     if run.status == "waiting":
         return "waiting for subagents" if run.pending == "children" else "computing"
     return run.status.replace("_", " ")
@@ -58,6 +62,32 @@ def pieces(run: Run) -> Iterator[tuple[str, Figure | None]]:
         yield run.answer[at : figure.end - len(figure.text)], figure
         at = figure.end
     yield run.answer[at:], None
+
+
+def result_lines(value: Any, name: str = "", indent: str = "") -> Iterator[str]:
+    """The whole of a tool's result, as an outline."""
+    label = f"{indent}{name}{name and ': '}"
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        value = {str(number): item for number, item in enumerate(value, 1)}
+    if isinstance(value, dict) and value:
+        if name:
+            yield label.rstrip()
+        for key, item in value.items():
+            if key != "handle":
+                yield from result_lines(item, key, indent + (name and "  "))
+    elif value not in (None, "", [], {}):
+        items = value if isinstance(value, list) else [value]
+        text = ", ".join(f"{item:.8g}" if type(item) is float else str(item) for item in items)
+        yield label + text.replace("\n", f"\n{indent}  ")
+
+
+def headlines(store: Store, run: Run) -> dict[str, tuple[str, dict[str, str]]]:
+    """Its experiments as its tree's tools gave them, by id."""
+    transcripts = (Transcript.load(store, each.id) for each in Runs(store).tree(run.root))
+    calls = (call for each in transcripts for call in each.calls() if "job" in call.detail)
+    results = (msgspec.json.decode(call.result or "{}") for call in calls)
+    found = {result.get("experiment_id"): result for result in results}
+    return {key: headline(found.get(key, {"name": name})) for key, name in run.experiments.items()}
 
 
 def outline(store: Store, run: Run) -> dict[str, Any]:

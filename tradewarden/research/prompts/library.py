@@ -77,12 +77,15 @@ class Library:
             raise InputError(f"the research agent has no prompt {name}; see `prompts list`")
         if unknown := ", ".join(content.keys() - set(CONTENT)):
             raise InputError(f"a prompt has {', '.join(CONTENT)}; it has no {unknown}")
+        if last is None and "text" not in content:
+            raise InputError(f"{name} is a new prompt, so it needs its text")
         try:
             fields = _content(last) if last else {}
             plain = msgspec.json.decode(msgspec.json.encode({**fields, **content, "note": note}))
             prompt = msgspec.convert({**plain, "name": name}, Prompt)
         except (msgspec.ValidationError, UnicodeEncodeError) as error:
             raise InputError(f"{name} was not saved: {error}") from None
+        prompt = replace(prompt, text=prompt.text.strip())
         if fault := self._fault(prompt):
             raise InputError(f"{name} was not saved: {fault}")
         return last if last and _content(last) == _content(prompt) else self._stored.add(prompt)
@@ -115,8 +118,10 @@ class Library:
 
     def _fault(self, prompt: Prompt) -> str:
         whole = f"{prompt.full_text}{prompt.note}{json.dumps(prompt.output_schema)}"
-        if not prompt.text.strip():
+        if not prompt.text:
             return "its text is empty"
+        if "\0" in prompt.text:
+            return "its text holds NUL characters, as UTF-16 does; save it as UTF-8"
         if len(whole) > LARGEST_PROMPT:
             return f"it has more than {LARGEST_PROMPT:,} characters"
         if redact(whole) != whole:
@@ -144,7 +149,7 @@ def diff(old: Prompt, new: Prompt) -> list[str]:
 
 
 def _content(prompt: Prompt) -> dict[str, Any]:
-    plain = msgspec.json.decode(msgspec.json.encode(replace(prompt, text=prompt.text.strip())))
+    plain = msgspec.json.decode(msgspec.json.encode(prompt))
     return {name: plain[name] for name in CONTENT}
 
 
