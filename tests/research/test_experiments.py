@@ -104,6 +104,8 @@ def test_a_sweep_and_its_trials_rerun_after_the_file_is_gone(ask, cli, in_proces
     result = ask(*command, "--start", "2024-07-01", "--no-report")
     file.unlink()
     assert len(ask("experiments", "--sweep", result["experiment_id"])) == 6
+    assert "train 2" in cli("experiments", "--sweep", result["experiment_id"])[1]
+    assert "train 2" not in cli("experiments")[1]
     assert "Out of sample" in cli("experiments", "show", result["experiment_id"])[1]
     for identifier in (result["experiment_id"], result["best"]["experiment_id"]):
         assert ask("experiments", "rerun", identifier, "--no-report")["identical"]
@@ -119,6 +121,11 @@ def test_a_rerun_of_a_factor_says_when_the_data_has_changed(ask):
     write("B", [9, 9, 8, 9, 7])
     identifier = ask("factor", "close", "--data", "bars")["experiment_id"]
     assert ask("experiments", "rerun", identifier)["identical"]
+    with Path("bars/A.csv").open("a") as file:
+        file.write("\n2024-03-11,9,9,9,9")
+    grown = ask("experiments", "rerun", identifier)
+    assert grown["identical"]
+    assert ask("experiments", "show", grown["experiment_id"])["results"]["trials"] == 1
     write("B", [9, 9, 8, 9, 10])
     again = ask("experiments", "rerun", identifier)
     assert (again["identical"], again["changes"]) == (False, ["data"])

@@ -75,6 +75,48 @@ def test_a_delisted_holding_is_cashed_at_its_last_close_and_ends_the_survivor_wa
     assert "only survivors" in run("close", [late, *others]).warnings[0]
 
 
+def test_a_halted_holding_keeps_its_shares_and_its_quantile_shows_the_loss(hours, run):
+    held = bars(hours, "A", [10, 10, 20, NAN, 2, 2], opens=[10, 10, 10, NAN, 2, 2])
+    result = run("close", [held, *(bars(hours, n, [1] * 6) for n in "BCD")], quantiles=2)
+    # Half the equity in A, shared with a tie, is a quarter. It doubles and then falls to a tenth.
+    np.testing.assert_allclose(result.growth[:4], [1, 1.25, 1.25, 1.25 - 0.45])
+    assert result.quantile_returns[1] == pytest.approx(-0.8 / 2 / 4 * 252)
+
+
+def test_the_test_ends_when_one_symbol_is_left_and_holds_no_side_alone(hours, run):
+    rising = bars(hours, "A", 10 * 1.1 ** np.arange(12))
+    gone, late = bars(hours, "B", [1] * 3), bars(hours, "C", [1] * 3, first=9)
+    assert run("close", [rising, gone]).end == str(day_of(hours, 2))
+    assert np.ptp(run("close", [rising, gone, late]).growth[2:9]) == 0
+
+
+def test_a_day_with_no_values_is_spent_in_cash(hours, run):
+    series = [bars(hours, "A", [10, 11, 10, 5, 6, 7]), bars(hours, "B", [1, 2, 1, 1, 2, 3])]
+    growth = run("close + 0 * log(returns)", series, long_only=True).growth
+    np.testing.assert_allclose(growth, [1, 0.5, 0.5, 0.5])  # sold at the open of the fall
+
+
+def test_quantiles_are_of_the_same_days_and_ties_share_them(hours, run):
+    market = np.cumprod([10, 1, 1.5, 0.9, 1.2, 1, 1.1, 0.7, 1, 1])
+    series = [bars(hours, f"S{n}", market[n:] * (n + 1), first=n) for n in range(5)]
+    for expression in ("close", "close > 30"):
+        assert np.ptp(run(expression, series).quantile_returns) < 1e-9
+
+
+def test_survivors_are_not_excused_by_a_fresher_file_or_a_death_before_the_start(hours, run):
+    series = [bars(hours, name, np.arange(1, 41) * (n + 1)) for n, name in enumerate("ABCD")]
+    fresher, dead = bars(hours, "E", [3] * 70), bars(hours, "F", [3] * 5)
+    assert "only survivors" in run("close", [*series, fresher]).warnings[0]
+    assert "only survivors" in run("close", [*series, dead], start=day_of(hours, 20)).warnings[0]
+
+
+def test_a_factor_that_is_never_known_or_never_varies_is_told_so(hours, run):
+    series = random_walks(hours, 3, 10, seed=6)
+    with pytest.raises(InputError, match="division by zero"):
+        run("close / 0", series)
+    assert "no rank correlation" in run("close > 1e9", series).warnings[-1]
+
+
 def test_a_ruined_book_stays_at_zero(hours, run):
     series = [bars(hours, "A", [10] * 5), bars(hours, "B", [1, 1, 9, 1, 1])]
     result = run("close", series)
@@ -101,8 +143,9 @@ def test_bars_after_the_window_change_nothing(hours, run):
     before = run("rank(momentum_5d)", series, end=end)
     for one in series:
         one.values[:, 81:] *= np.random.default_rng(0).uniform(0.5, 2, 39)
-    after = run("rank(momentum_5d)", series, end=end)
-    assert not after.cached
+    assert run("rank(momentum_5d)", series, end=end).cached
+    after = run("rank(momentum_5d)", series, end=end, fresh=True)
+    assert after.trials == 1
     assert (after.curves, after.decay) == (before.curves, before.decay)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tradewarden
+from tests.support.universes import random_walks
 
 
 def equity(folder):
@@ -72,6 +73,30 @@ def test_an_export_does_not_overwrite_another_file(cli):
 def test_an_exported_strategy_follows_its_factor_through_a_split(ask, factor_options, tolerance):
     window = ("--start", "2023-03-01", "--end", "2023-09-29", "--commission-per-share", 0.005)
     assert largest_gap(ask, factor_options, *window) < tolerance
+
+
+def write_bars(hours, names, missing=0.0):
+    Path("bars").mkdir()
+    random = np.random.default_rng(2)
+    for name, one in zip(names, random_walks(hours, len(names), 60, seed=2), strict=True):
+        days = one.starts.astype("datetime64[s]").astype("datetime64[D]")
+        rows = [",".join(map(str, row)) for row in zip(days, *one.values, strict=True)]
+        kept = [row for n, row in enumerate(rows) if n > 50 or random.random() >= missing]
+        Path(f"bars/{name}.csv").write_text("\n".join(["date,open,high,low,close,volume", *kept]))
+
+
+@pytest.mark.xfail(reason="a rebalance trims a halted holding to pay its costs, and then stalls")
+def test_an_exported_strategy_follows_its_factor_through_halts(ask, hours):
+    write_bars(hours, "ABCDEFGHIJ", missing=0.1)
+    options = ("--data", "bars", "--start", "2015-01-20")
+    assert largest_gap(ask, ("momentum_5d", "--long-only"), *options) < 0.0005
+
+
+def test_a_crypto_factor_with_shorts_is_flagged_and_not_exported(cli, hours):
+    write_bars(hours, ["BTC-USD", "ETH-USD"])
+    assert "cannot be sold short" in cli("factor", "close", "--data", "bars")[1]
+    code, _, err = cli("factor", "close", "--data", "bars", "--export", "coins.py")
+    assert (code, "--long-only" in err, Path("coins.py").exists()) == (2, True, False)
 
 
 def test_a_long_only_factor_and_its_strategy_agree_on_real_prices(ask, shared):

@@ -56,7 +56,8 @@ IN_PANDAS = {
 @pytest.mark.parametrize("expression", IN_PANDAS)
 def test_an_expression_equals_the_same_in_pandas_when_symbols_start_apart(hours, expression):
     series = random_walks(hours, 5, 60, seed=1)
-    series[2] = known_before(series[2], series[2].ends[-1], 45)
+    late = {part: getattr(series[2], part)[..., 15:] for part in ("starts", "ends", "values")}
+    series[2] = replace(series[2], **late)
     close, volume = (
         pd.DataFrame({one.symbol: pd.Series(one.values[row], one.starts) for one in series})
         for row in (CLOSE, VOLUME)

@@ -1,13 +1,17 @@
 import csv
 import itertools
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.support.model_server import API_KEY, ModelServer, Reply
+from tests.support.model_server import API_KEY, Failure, ModelServer, Reply
 from tests.support.sweeps import ASKING, TREND, InlineExecutor, strategy_file
+from tests.support.universes import day_of, random_walks
 from tradewarden import sweep
 from tradewarden.app.settings import load_settings
+from tradewarden.cli.grid import read_grid
 from tradewarden.core.errors import InputError
 from tradewarden.research.sweeps.host import shared_settings
 
@@ -83,7 +87,58 @@ def test_walk_forward_chooses_on_earlier_days_and_reports_later_ones_apart(ask):
         fold["test"][1] for fold in result["folds"][:-1]
     ]
     assert result["out_of_sample"]["total_return"] == pytest.approx(growth - 1)
+    assert result["best"]["sharpe"] == max(row["sharpe"] for row in result["variants"])
     assert result["out_of_sample"]["end"] == "2024-12-31"
+
+
+def test_what_follows_a_training_window_does_not_change_its_choice(hours):
+    (walk,), options = random_walks(hours, 1, 90, seed=1), {"walk_forward": 1, "data": "DEMO.csv"}
+    results = []
+    for later in (1, 1.02 ** np.arange(45)):
+        closes = walk.values[3] * np.append(np.ones(45), np.ones(45) * later)
+        rows = [f"{day_of(hours, n)},{c},{c},{c},{c}" for n, c in enumerate(closes)]
+        Path("DEMO.csv").write_text("\n".join(["Date,Open,High,Low,Close", *rows]))
+        results.append(sweep(strategy_file(TREND), {"window": [2, 5, 9]}, **options))
+    calm, rising = results
+    assert (calm.variants, calm.folds[0].chosen) == (rising.variants, rising.folds[0].chosen)
+    assert calm.out_of_sample.total_return < rising.out_of_sample.total_return
+
+
+def test_the_heat_map_stays_a_grid_whichever_axis_is_long():
+    grid = {"weight": [0.5, 0.9], "window": range(14, 35)}
+    result = sweep(strategy_file(TREND), grid, start="2024-10-01")
+    heat = result.tear_sheet().partition('<table class="heat')[2].partition("</table>")[0]
+    rows = [re.findall(r">([^<>]*)</t[hd]>", row) for row in heat.split("</tr>")[:-1]]
+    assert (rows[0], len(rows)) == (["weight", "0.5", "0.9"], 22)
+    assert rows[2] == ["window=15", *(f"{result.variants[n].sharpe:.2f}" for n in (1, 22))]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("10..30:10", [10, 20, 30]),
+        ("0.1..0.3:0.1", [0.1, 0.2, 0.3]),
+        ("1, 2.5, true", [1, 2.5, True]),
+        ("[1,2],[3]", [[1, 2], [3]]),
+        ("corr(close,shift(open,1),5), volume,", ["corr(close,shift(open,1),5)", "volume"]),
+    ],
+)
+def test_grid_values_are_read_as_typed(text, values):
+    assert list(read_grid([f"x={text}"])["x"]) == values
+
+
+def test_a_sweep_warns_of_hindsight_and_shows_whose_agents_failed(model):
+    turns = itertools.count()
+    model.script = lambda request: Failure(400) if next(turns) == 1 else "buy"
+    result = sweep(strategy_file(ASKING), models=["local/a", "local/b"], **WEEK)
+    assert [row.agent_failures for row in result.variants] == [1, 0]
+    assert "Failed agent runs" in result.tear_sheet()
+    assert any("knowledge cutoff" in warning for warning in result.warnings)
+
+
+def test_models_for_a_strategy_with_no_agent_are_said_to_be_idle():
+    result = sweep(strategy_file(TREND), models=["local/a", "local/b"], **WEEK)
+    assert "No agent ran" in result.warnings[0]
 
 
 def test_a_rolling_training_window_keeps_its_length(hours):
@@ -150,6 +205,10 @@ def test_no_key_travels_to_a_worker_or_into_the_log(model, home):
         ((), "nothing to sweep"),
         (("--grid", "window"), "NAME=A,B"),
         (("--grid", "window=1", "--grid", "window=2"), "twice"),
+        (("--grid", "window=9..1"), "from low to high"),
+        (("--grid", "weight=0.1..0.9"), "0.1..0.5:0.1"),
+        (("--grid", "window=1,2", "--param", "window=3"), "both --grid and --param"),
+        (("--models", "local/a", "--model", "local/b"), "not both"),
         (("--grid", "windw=1,2"), "no parameter windw"),
         (("--grid", "window=1..999999999999"), "from 1 to 10,000 values"),
         (("--grid", "window=1..200", "--grid", "weight=1..200"), "at most 10,000 trials"),

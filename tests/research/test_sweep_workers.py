@@ -1,6 +1,7 @@
 """Sweeps on real worker processes, which are killed midway."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,14 @@ from tradewarden.core.clock import WallClock
 from tradewarden.research.executors.protocol import ExecutorLost
 
 WINDOW = {"start": "2024-01-02", "end": "2024-06-28"}
+# A test runner in the background may have been started with SIGINT ignored.
+_MAIN = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from tradewarden.cli.main import main
+main()
+"""
+PROGRAM = [sys.executable, "-c", _MAIN]
 
 
 def wait_until(done):
@@ -47,8 +56,7 @@ def test_a_killed_sweep_leaves_no_worker_behind_and_resumes(ask, tmp_path):
     gate, file = tmp_path / "gate", strategy_file(TREND)
     command = ["sweep", "--strategy", file, "--grid", "window=10,20,30,40", "--workers", "1"]
     command += ["--param", f"gate={gate}", "--start", WINDOW["start"], "--end", WINDOW["end"]]
-    program = [sys.executable, "-c", "from tradewarden.cli.main import main; main()"]
-    with subprocess.Popen([*program, *command], stderr=subprocess.DEVNULL) as first:
+    with subprocess.Popen([*PROGRAM, *command], stderr=subprocess.DEVNULL) as first:
         try:
             trial, _ = waiting_trial(gate)
             wait_until(lambda: len(ask("experiments", "--kind", "trial")) == 2)
@@ -60,6 +68,20 @@ def test_a_killed_sweep_leaves_no_worker_behind_and_resumes(ask, tmp_path):
     assert (resumed["completed"], resumed["resumed"], resumed["best"]["trials"]) == (4, 2, 4)
     whole = sweep(file, {"window": [10, 20, 30, 40]}, executor=InlineExecutor(), **WINDOW)
     assert figures(resumed) == figures(whole.summary)
+
+
+def test_ctrl_c_stops_a_sweep_whose_trials_are_all_busy(tmp_path):
+    gate = tmp_path / "gate"
+    file = strategy_file(f"import polars  # it changes how signals interrupt a wait\n{TREND}")
+    command = ["sweep", "--strategy", file, "--grid", "window=30", "--param", f"gate={gate}"]
+    with subprocess.Popen([*PROGRAM, *command], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            trial, _ = waiting_trial(gate)
+            process.send_signal(signal.SIGINT)
+            assert "same command to resume" in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert is_gone(trial)
 
 
 def test_a_dask_sweep_equals_the_local_one_also_when_a_worker_is_killed(tmp_path, home):

@@ -63,7 +63,7 @@ def backtest_entry(
     experiment = Experiment(
         kind="backtest",
         name=receipt["strategy"]["name"],
-        key=fingerprint([tried, data.hash]),
+        key=fingerprint(tried),  # other bars make another trial only if they change its result
         data_hash=data.hash,
         first_day=summary["start"],
         last_day=summary["end"],

@@ -50,7 +50,8 @@ def list_experiments(
     as_json = as_json or context.obj
     with open_log(load_settings()) as log:
         parent = log.get(sweep).id if sweep else None
-        found = log.recent(kind=kind, parent=parent, limit=limit or (-1 if as_json else _LISTED))
+        most, trials = limit or (-1 if as_json else _LISTED), bool(as_json or kind or sweep)
+        found = log.recent(kind=kind, parent=parent, limit=most, trials=trials)
     if as_json:
         print_json([outline(experiment) for experiment in found])
     elif not found:
@@ -63,6 +64,8 @@ def list_experiments(
         print_table(["Id", "Kind", "Name", "From", "To", "Sharpe", "Status"], rows)
         if len(found) == _LISTED and not limit:
             say(f"These are the newest {_LISTED}; --limit shows more.")
+        if not trials and any(experiment.kind == "sweep" for experiment in found):
+            say("--sweep ID lists a sweep's trials.")
 
 
 @app.command()

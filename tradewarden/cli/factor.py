@@ -51,9 +51,9 @@ def factor(
         result = api.factor(
             expression,
             data=data,
-            symbols=opt.read_symbols(symbols),
-            start=opt.read_day(start),
-            end=opt.read_day(end),
+            symbols=symbols or (),
+            start=start,
+            end=end,
             long_only=long_only,
             quantiles=quantiles,
             rebalance_days=rebalance_days,

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from tradewarden.core.errors import InputError
 
@@ -50,6 +50,17 @@ Broker = Annotated[
     Option("--broker", help="For --mode paper: Alpaca's paper account or the built-in broker."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+_OF_A_RUN = (
+    *("symbols", "start", "end", "cash", "data", "risk", "model", "replay", "benchmark"),
+    *("slippage_bps", "commission_per_share", "borrow_fee_pct"),
+)
+
+
+def run_keywords(context: Context) -> dict[str, Any]:
+    """The options that a command shares with a backtest, for `options_from_keywords`."""
+    given = {name: context.params[name] for name in _OF_A_RUN}
+    return given | {"parameters": read_params(context.params["param"])}
 
 
 def read_symbols(text: str | None) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import typer
@@ -60,26 +61,14 @@ def run(
         raise InputError("--once is for --mode paper and --mode live")
 
     from tradewarden.app.loading import load_strategy
-    from tradewarden.app.options import RunOptions
+    from tradewarden.app.options import options_from_keywords
     from tradewarden.app.settings import load_settings
 
-    options = RunOptions(
+    options = replace(
+        options_from_keywords(opt.run_keywords(context)),
         mode=mode,
         strategy=strategy,
-        symbols=opt.read_symbols(symbols),
-        parameters=opt.read_params(param),
-        start=opt.read_day(start),
-        end=opt.read_day(end),
-        cash=cash,
-        data=data,
-        risk_file=risk,
-        model=model,
-        replay=replay,
         check_lookahead=check_lookahead,
-        slippage_bps=slippage_bps,
-        commission_per_share=commission_per_share,
-        borrow_fee_pct=borrow_fee_pct,
-        benchmark=benchmark,
         out=out,
         report=not no_report,
         broker=broker,

@@ -1,15 +1,14 @@
 """`tradewarden sweep`."""
 
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from tradewarden.cli import options as opt
+from tradewarden.cli.grid import read_grid, read_prompts, read_words
 from tradewarden.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -20,10 +19,10 @@ Workers = Annotated[int | None, Option(help="Local processes; by default one for
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 
 _SHOWN_ROWS = 20
-_LONGEST_PROMPT = 1_000_000  # bytes
 
 
 def sweep(
+    context: Context,
     strategy: opt.Strategy = None,
     grid: Annotated[
         list[str] | None,
@@ -68,19 +67,16 @@ def sweep(
     if not (grid or models or prompts or walk_forward) and repeats == 1:
         raise InputError("there is nothing to sweep: give --grid, --models, --prompts or --repeats")
 
-    from tradewarden.cli.output import print_json
+    from tradewarden.cli.output import print_json, say
     from tradewarden.core.files import results_folder
     from tradewarden.research.sweeps import api
 
     with results_folder(out, "sweep") as folder, _progress() as progress:
         result = api.sweep(
             strategy,
-            {name: _grid_values(text) for name, text in _pairs("--grid", grid).items()},
-            models=_words(models or ""),
-            prompts={
-                agent: {file: _prompt(Path(file)) for file in _words(files)}
-                for agent, files in _pairs("--prompts", prompts).items()
-            },
+            read_grid(grid),
+            models=read_words(models or ""),
+            prompts=read_prompts(prompts),
             repeats=repeats,
             walk_forward=walk_forward,
             train_days=train_days,
@@ -89,26 +85,14 @@ def sweep(
             cluster=cluster,
             fresh=fresh,
             progress=progress,
-            symbols=opt.read_symbols(symbols),
-            parameters=opt.read_params(param),
-            start=opt.read_day(start),
-            end=opt.read_day(end),
-            cash=cash,
-            data=data,
-            risk_file=risk,
-            model=model,
-            replay=replay,
-            slippage_bps=slippage_bps,
-            commission_per_share=commission_per_share,
-            borrow_fee_pct=borrow_fee_pct,
-            benchmark=benchmark,
+            **opt.run_keywords(context),
         )
         result.write(folder, report=not no_report)
     if as_json:
         print_json({**result.summary, "folder": folder})
     else:
         show_sweep(result)
-        print(f"\nResults: {folder if no_report else folder / 'tearsheet.html'}")
+        say(f"\nResults: {folder if no_report else folder / 'tearsheet.html'}")
     if result.failed and 0 < result.cost_usd >= result.budget_usd:
         raise RunError("the model budget is spent; run again with a higher --budget-usd to go on")
     if not result.completed:
@@ -162,38 +146,3 @@ def _progress() -> Iterator[Callable[["Trial", int], None]]:
     finally:
         if drawn:
             bar.stop()
-
-
-def _pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for pair in given or ():
-        name, _, values = (part.strip() for part in pair.partition("="))
-        if not name or not values:
-            raise InputError(f"{option} takes NAME=A,B, not {pair!r}")
-        if name in pairs:
-            raise InputError(f"{option} names {name} twice; list its values once, as {name}=A,B")
-        pairs[name] = values
-    return pairs
-
-
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
-
-
-def _grid_values(text: str) -> Iterable[Any]:
-    """A range of whole numbers with both ends, JSON values, or else words between commas."""
-    if found := re.fullmatch(r"(-?\d+)\.\.(-?\d+)(?::([1-9]\d*))?", text):
-        return range(int(found[1]), int(found[2]) + 1, int(found[3] or 1))
-    listed = opt.read_value(f"[{text}]")
-    return listed if isinstance(listed, list) else [opt.read_value(word) for word in _words(text)]
-
-
-def _prompt(path: Path) -> str:
-    try:
-        if path.stat().st_size > _LONGEST_PROMPT:
-            raise InputError(f"the prompt {path} is over {_LONGEST_PROMPT:,} bytes")
-        return path.read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise InputError(f"cannot read the prompt {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"the prompt {path} is not UTF-8 text; save it as UTF-8") from None

@@ -63,8 +63,7 @@ def rerun(
 def _factor(old: Experiment, settings: Settings, folder: Path, report: bool) -> str:
     from tradewarden.research.factors.api import factor
 
-    arguments = old.inputs["arguments"] | {"end": old.last_day}
-    result = factor(**arguments, fresh=True, settings=settings)
+    result = factor(**old.inputs["arguments"], fresh=True, settings=settings)
     result.write(folder, report=report)
     return result.experiment_id
 

@@ -77,7 +77,7 @@ class Experiment(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     status: Status = "done"
     parent: str | None = None  # a trial's sweep
-    key: str  # the same for experiments with the same inputs and data
+    key: str  # the same for experiments with the same inputs
     data_hash: str = ""
     first_day: str = ""
     last_day: str = ""
@@ -156,11 +156,17 @@ class ExperimentLog:
         return next(iter(self._select("key = ?", (key,), 1)), None)
 
     def recent(
-        self, *, kind: str | None = None, parent: str | None = None, limit: int = -1
+        self,
+        *,
+        kind: str | None = None,
+        parent: str | None = None,
+        limit: int = -1,
+        trials: bool = True,
     ) -> list[Experiment]:
-        """Newest first."""
+        """Newest first. Without `trials`, a sweep stands for its own."""
         wanted = {name: value for name, value in (("kind", kind), ("parent", parent)) if value}
-        where = " AND ".join(f"{name} = ?" for name in wanted) or "1"
+        tests = ["1" if trials else "parent IS NULL", *(f"{name} = ?" for name in wanted)]
+        where = " AND ".join(tests)
         return self._select(where, tuple(wanted.values()), limit)
 
     def detail(self, identifier: str) -> Any:

@@ -1,5 +1,6 @@
 """A local worker's main program. Its argument is the descriptor of the line to its parent."""
 
+import logging
 import os
 import sys
 import threading
@@ -16,6 +17,8 @@ def main() -> None:
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a task prints must not mix with the parent's results
+    # A task's result tells what went wrong; its log lines name files that are soon deleted.
+    logging.getLogger("tradewarden").addHandler(logging.NullHandler())
     one_at_a_time = threading.Lock()
 
     def ask(request: Any) -> Any:

@@ -1,8 +1,10 @@
 """The one interface for running long computations somewhere else."""
 
 import os
-from collections.abc import Callable
+import queue
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from tradewarden.core.errors import InputError, RunError
@@ -13,6 +15,7 @@ T = TypeVar("T")
 Ask = Callable[[Any], Any]
 
 MAX_WORKERS = 256
+_WAKE_SECS = 0.2
 
 
 class WorkerLost(RunError):
@@ -38,6 +41,22 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Abandon whatever has not finished."""
+
+
+def as_finished(futures: Collection[Future[T]]) -> Iterator[Future[T]]:
+    """Like `as_completed`, whose endless wait Ctrl-C cannot end once Polars is loaded."""
+    finished: queue.Queue[Future[T]] = queue.Queue()
+    waiting = len(futures)
+    for future in futures:
+        future.add_done_callback(finished.put)
+    while waiting:
+        with suppress(queue.Empty):
+            yield finished.get(timeout=_WAKE_SECS)
+            waiting -= 1
+
+
+def result_of(future: Future[T]) -> T:
+    return next(as_finished([future])).result()
 
 
 def open_executor(cluster: str | None = None, workers: int | None = None) -> Executor:

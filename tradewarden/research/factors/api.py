@@ -13,12 +13,14 @@ from tradewarden.app.data import open_source
 from tradewarden.app.experiments import open_log, pinned
 from tradewarden.app.options import RunOptions, options_from_keywords
 from tradewarden.app.settings import Settings, load_settings
+from tradewarden.core.clock import to_datetime
+from tradewarden.core.orders import is_crypto
 from tradewarden.core.version import __version__
 from tradewarden.market.calendar import load_calendar
 from tradewarden.market.series import BarSource
 from tradewarden.report.deflated import moments_of
 from tradewarden.report.statistics import performance
-from tradewarden.research.executors.protocol import Ask, Executor
+from tradewarden.research.executors.protocol import Ask, Executor, result_of
 from tradewarden.research.factors.book import Book
 from tradewarden.research.factors.language import Node, parse
 from tradewarden.research.factors.result import FactorResult, logged_factor
@@ -59,19 +61,21 @@ def factor(
     calendar = load_calendar(settings.cache_dir)
     options = replace(options, data=source.name) if source else pinned(options, settings)
     source = source or open_source(options.data, settings, calendar)
-    universe = load_universe(source, calendar, options.symbols, options.end)
+    universe = load_universe(source, calendar, options.symbols, options.end, options.start)
     used = DataUsed(options.data or source.name, universe.digests)
-    last_bar = max(int(one.starts[-1]) for one in universe.series)
     costs = [float(cost) for cost in msgspec.structs.astuple(options.costs)]
-    key = fingerprint([tree, book, options.start, last_bar, costs, used.hash, __version__])
+    key = fingerprint([tree, book, options.start, costs, universe.window_digests, __version__])
     expression = " ".join(expression.split())
     with open_log(settings) as log:
         if not fresh and (earlier := log.latest(key)):
             found = logged_factor(log, earlier, cached=True)
-            return msgspec.structs.replace(found, expression=expression, warnings=universe.warnings)
+            warnings = _warnings(universe, book, found.rank_ic)
+            return msgspec.structs.replace(found, expression=expression, warnings=warnings)
         job = tree, universe, book, options
-        results, curves = executor.submit(_test, job).result() if executor else _test(job)
+        results, curves = result_of(executor.submit(_test, job)) if executor else _test(job)
         arguments = {name: getattr(options, name) for name in _OPTIONS}
+        last_bar = max(int(one.starts[-1]) for one in universe.series)
+        arguments["end"] = to_datetime(last_bar).date()  # a rerun leaves out later bars
         arguments |= {"expression": expression, "symbols": list(universe.digests)}
         experiment = Experiment(
             kind="factor",
@@ -87,6 +91,15 @@ def factor(
         )
         log.save(experiment, used, curves)
         return logged_factor(log, experiment, cached=False)
+
+
+def _warnings(universe: Universe, book: Book, rank_ic: float | None) -> list[str]:
+    found = list(universe.warnings)
+    if is_crypto(universe.series[0].symbol) and not book.long_only:
+        found.append("Crypto cannot be sold short here, so only --long-only could be traded.")
+    if rank_ic is None:
+        found.append("There is no rank correlation: on no day do both signals and returns differ.")
+    return found
 
 
 def _test(
@@ -120,7 +133,7 @@ def _test(
         "quantile_returns": [None if x is None else x * year for x in found.quantile_returns],
         "turnover": found.turnover,
         "mean_symbols": found.mean_symbols,
-        "warnings": universe.warnings,
+        "warnings": _warnings(universe, book, found.decay[0].mean),
         "moments": moments_of(equity, year),
     }
     curves = {name: getattr(found, name).tobytes() for name in ("days", "growth", "gross_growth")}

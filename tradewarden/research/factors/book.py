@@ -45,18 +45,27 @@ class Book:
         return weights
 
 
-def keep_halted(weights: Floats, halted: Mask) -> None:
-    """A position that cannot be traded stays, and the rest of its side makes room for it."""
+def beside(weights: Floats, stuck: Floats) -> Floats:
+    """One day's `weights` with positions that cannot be traded. Each side makes room for them."""
+    result = stuck.copy()
+    for side in (1, -1):
+        wanted = np.maximum(weights * side, 0)
+        if total := wanted.sum():
+            result += wanted * (side * max(0, 1 - np.maximum(stuck * side, 0).sum() / total))
+    return result
+
+
+def keep_halted(weights: Floats, halted: Mask, opens: Floats) -> None:
+    """Change `weights` so that a halted position keeps the shares that it had."""
     for row in np.flatnonzero(halted[1:].any(axis=1)) + 1:
-        stuck = weights[row - 1] * halted[row]
-        for side in (1, -1):
-            wanted = weights[row] * side > 0
-            if total := abs(weights[row, wanted].sum()):
-                weights[row, wanted] *= max(0, 1 - np.maximum(stuck * side, 0).sum() / total)
-        weights[row] += stuck
+        before = weights[row - 1]
+        if before[halted[row]].any():
+            worth = before * opens[row] / opens[row - 1]
+            if (equity := 1 + worth.sum() - before.sum()) > 0:
+                weights[row] = beside(weights[row] * ~halted[row], worth * halted[row] / equity)
 
 
-class Path(NamedTuple):
+class Curves(NamedTuple):
     growth: Floats  # equity at each close, from 1
     gross_growth: Floats  # the same with no costs
     traded: Floats  # bought plus sold at each rebalance, as a fraction of equity
@@ -70,7 +79,7 @@ def simulate(
     closes: Floats,
     quoted_opens: Floats | None,
     costs: Costs,
-) -> Path:
+) -> Curves:
     """Trade to one row of `weights` at every `every`th open, and let positions drift between."""
     entries = opens[::every]
     period = np.arange(len(days)) // every
@@ -95,7 +104,7 @@ def simulate(
 
     gross = np.cumprod(np.append(1, before_next))[period] * at_close
     net = gross * np.cumprod(1 - paid)[period] * np.cumprod(np.append(1, 1 - nightly))
-    return Path(_until_ruin(net), _until_ruin(gross), np.nan_to_num(traded, posinf=0))
+    return Curves(_until_ruin(net), _until_ruin(gross), np.nan_to_num(traded, posinf=0))
 
 
 def _until_ruin(growth: Floats) -> Floats:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tradewarden.core.errors import InputError
 from tradewarden.core.files import write_atomically
+from tradewarden.core.orders import is_crypto
 from tradewarden.research.factors.result import FactorResult
 
 _TEMPLATE = '''\
@@ -50,14 +51,12 @@ class Factor(Strategy):
 '''
 
 
-def check_export_path(path: Path) -> None:
-    if path.suffix != ".py" or path.is_dir():
-        raise InputError(f"a strategy is exported to a .py file, not to {path}")
-
-
 def export_strategy(result: FactorResult, path: Path) -> Path:
     """An existing file with other content is left as it is, since it may hold the user's edits."""
-    check_export_path(path)
+    if path.suffix != ".py" or path.is_dir():
+        raise InputError(f"a strategy is exported to a .py file, not to {path}")
+    if is_crypto(result.symbols[0]) and not result.book.long_only:
+        raise InputError("crypto cannot be sold short, so export this factor with --long-only")
     book, lines = result.book, ",\n".join(map(json.dumps, result.symbols)) + ","
     source = _TEMPLATE.format(
         book=book.describe(),

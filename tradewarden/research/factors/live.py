@@ -3,7 +3,7 @@
 import numpy as np
 
 from tradewarden.core.clock import DAY
-from tradewarden.research.factors.book import Book, keep_halted
+from tradewarden.research.factors.book import Book, beside
 from tradewarden.research.factors.language import parse
 from tradewarden.research.factors.panel import Panel
 from tradewarden.research.factors.ranks import rank_rows
@@ -22,27 +22,28 @@ class FactorWeights:
         self._version = -1
 
     def now(self) -> dict[str, float] | None:
-        """For `rebalance`; None unless two symbols have a signal and a price."""
+        """For `rebalance`; None, for no trade, while warming up or while prices are missing."""
         view, strategy = self._view, self._strategy
         if self._version != view.version:
             self._compute()
         tapes = [view.tape(symbol, DAY) for symbol in self._symbols]
-        closed = max((tape.starts[tape.count - 1] for tape in tapes if tape.count), default=None)
-        if closed is None:
+        latest = np.array([tape.starts[tape.count - 1] if tape.count else 0 for tape in tapes])
+        quotes = map(view.quote, self._symbols)
+        tradable = np.array([bool(quote and quote.tradable) for quote in quotes], dtype=bool)
+        if not latest.any() or np.count_nonzero(tradable & (latest == latest.max())) < 2:
             return None
-        tradable = np.array(
-            [bool((q := view.quote(name)) and q.tradable) for name in self._symbols]
-        )
-        signal = np.where(tradable, self._signal[self._days.searchsorted(closed // DAY)], np.nan)
-        if (ranks := rank_rows(signal[None])).counts[0] < 2:
+        row = self._days.searchsorted(latest.max() // DAY)
+        ranks = rank_rows(np.where(tradable, self._signal[row], np.nan)[None])
+        if ranks.counts[0] < 2 and not strategy.get_positions():
             return None
-        weights = np.vstack([np.zeros(len(tapes)), self._book.weights(ranks)])
+        stuck = np.zeros(len(tapes))
         for column in np.flatnonzero(~tradable):
-            symbol = self._symbols[column]
-            if (held := strategy.get_position(symbol)) and (price := view.price(symbol)):
-                weights[0, column] = held.quantity * price / strategy.portfolio_value
-        keep_halted(weights, np.vstack([~tradable, ~tradable]))
-        return {name: w for name, w in zip(self._symbols, weights[1].tolist(), strict=True) if w}
+            if held := strategy.get_position(symbol := self._symbols[column]):
+                if not (price := view.price(symbol)):
+                    return None
+                stuck[column] = held.quantity * price / strategy.portfolio_value
+        weights = beside(self._book.weights(ranks)[0], stuck).tolist()
+        return {name: w for name, w in zip(self._symbols, weights, strict=True) if w}
 
     def _compute(self) -> None:
         """Once for all the bars, as with an indicator: no day's value depends on a later bar."""

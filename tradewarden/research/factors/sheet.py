@@ -28,7 +28,7 @@ def factor_sheet(result: FactorResult) -> str:
         kind="Factor test",
         facts=[
             f"{result.start} to {result.end}",
-            count(len(result.symbols), "symbol"),
+            _universe(result),
             result.book.describe(),
             f"Experiment {result.experiment_id}",
         ],
@@ -41,7 +41,7 @@ def factor_sheet(result: FactorResult) -> str:
                 card(
                     "Annual return by quantile",
                     bar_chart(quantiles, result.quantile_returns, unit="percent"),
-                    note="Before costs. Quantile 1 has the lowest signals.",
+                    note="Daily means, before costs. 1 has the lowest signals.",
                 ),
                 card(
                     "Rank correlation and its decay",
@@ -55,8 +55,7 @@ def factor_sheet(result: FactorResult) -> str:
 
 
 def factor_lines(result: FactorResult) -> Iterator[str]:
-    symbols = count(len(result.symbols), "symbol")
-    yield f"{result.expression} on {symbols}, {result.start} to {result.end}."
+    yield f"{result.expression} on {_universe(result)}, {result.start} to {result.end}."
     yield f"{result.book.describe()}."
     yield from result.warnings
     yield ""
@@ -69,6 +68,12 @@ def factor_lines(result: FactorResult) -> Iterator[str]:
     yield f"Annual return by quantile, lowest signal first: {quantiles}"
     yield verdict(result.deflated_sharpe, result.trials)
     yield f"Experiment {result.experiment_id}{', answered from the log' if result.cached else ''}."
+
+
+def _universe(result: FactorResult) -> str:
+    ranked, symbols = round(result.mean_symbols), len(result.symbols)
+    fewer = f" ({ranked:,} ranked on an average day)" if ranked < symbols else ""
+    return count(symbols, "symbol") + fewer
 
 
 def _headline(result: FactorResult) -> list[tuple[str, str, str, str]]:

@@ -19,13 +19,18 @@ _STALE_SECS = 10 * DAY  # a file that stops a few days short was only downloaded
 
 class Universe(NamedTuple):
     series: list[BarSeries]  # daily, in order of symbol, with nothing after the window
-    digests: dict[str, str]
+    digests: dict[str, str]  # of each symbol's whole history
+    window_digests: dict[str, str]  # of `series`, which later bars do not change
     days_per_year: int
     warnings: list[str]
 
 
 def load_universe(
-    source: BarSource, calendar: Calendar, symbols: Sequence[str], end: date | None
+    source: BarSource,
+    calendar: Calendar,
+    symbols: Sequence[str],
+    end: date | None,
+    start: date | None = None,
 ) -> Universe:
     """With no `symbols`, all that the source has: its stocks, if it has crypto as well."""
     names, warnings = sorted(set(symbols or source.symbols())), []
@@ -49,8 +54,7 @@ def load_universe(
 
     if source.synthetic:
         warnings.append("These prices are synthetic, so the result says nothing of real markets.")
-    last_bars = [int(one.starts[-1]) for one in whole if len(one.starts)]
-    if max(last_bars) - min(last_bars) < _STALE_SECS:
+    if _only_survivors(whole, start):
         warnings.append(
             "The universe holds only survivors: no symbol's history ends early. Those that failed "
             "or were delisted are missing, and survivorship bias can flatter the result."
@@ -59,25 +63,31 @@ def load_universe(
         warnings.append(f"The data lists no dividends for {_some(unpaid)}, so returns lack them.")
     warnings += [warning for one in series for warning in one.warnings]
     digests = {one.symbol: loaded[one.symbol].digest() for one in series}
-    return Universe(series, digests, hours.days_per_year, warnings)
+    within = {one.symbol: one.digest() for one in series if one is not loaded[one.symbol]}
+    return Universe(series, digests, digests | within, hours.days_per_year, warnings)
 
 
-def known_before(series: BarSeries, instant: int, length: int | None = None) -> BarSeries:
-    """The bars that were complete by `instant`, or the last `length` of them."""
+def known_before(series: BarSeries, instant: int) -> BarSeries:
+    """The bars that were complete by `instant`."""
     stop = int(np.searchsorted(series.ends, instant, side="right"))
-    kept = slice(max(0, stop - length) if length else 0, stop)
-    starts = series.starts[kept]
-    if len(starts) == len(series.starts):
+    if stop == len(series.starts):
         return series
-    first, last = starts[[0, -1]].tolist() if len(starts) else (0, 0)
+    last = int(series.starts[stop - 1]) if stop else 0
     return replace(
         series,
-        starts=starts,
-        ends=series.ends[kept],
-        values=series.values[:, kept],
-        splits=tuple(split for split in series.splits if first < split.time <= last),
-        dividends=tuple(paid for paid in series.dividends if first < paid.time <= last),
+        starts=series.starts[:stop],
+        ends=series.ends[:stop],
+        values=series.values[:, :stop],
+        splits=tuple(split for split in series.splits if split.time <= last),
+        dividends=tuple(paid for paid in series.dividends if paid.time <= last),
     )
+
+
+def _only_survivors(series: Sequence[BarSeries], start: date | None) -> bool:
+    """Of those still there at `start`. A few files that were downloaded later prove nothing."""
+    ends = np.array([one.starts[-1] for one in series if len(one.starts)])
+    ends = ends[ends >= (day_number(start) * DAY if start else 0)]
+    return not ends.size or np.quantile(ends, 0.75, method="higher") - ends.min() < _STALE_SECS
 
 
 def _some(names: Sequence[str]) -> str:

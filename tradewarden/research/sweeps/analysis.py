@@ -49,9 +49,7 @@ def trial_row(trial: Trial) -> TrialRow:
 
 def variant_row(log: ExperimentLog, trials: Sequence[Trial]) -> VariantRow:
     completed = [trial for trial in trials if not trial.error]
-    repeated = [group for group in _grouped(completed, lambda slot: slot.fold) if len(group) > 1]
-    spreads = [statistics.stdev(map(_sharpe, group)) for group in repeated]
-    agreed = [same for group in repeated for same in _agreements(log, group)]
+    repeated = len(completed) > 1
     return VariantRow(
         variant=dict(trials[0].slot.variant),
         completed=len(completed),
@@ -59,8 +57,9 @@ def variant_row(log: ExperimentLog, trials: Sequence[Trial]) -> VariantRow:
         sharpe=mean_of(trials, "sharpe"),
         total_return=mean_of(trials, "total_return"),
         max_drawdown=mean_of(trials, "max_drawdown"),
-        sharpe_std=statistics.fmean(spreads) if spreads else None,
-        agreement=statistics.fmean(agreed or [True]) if repeated else None,
+        agent_failures=sum(trial.experiment.results["agent_failures"] for trial in completed),
+        sharpe_std=statistics.stdev(map(_sharpe, completed)) if repeated else None,
+        agreement=statistics.fmean(_agreements(log, completed) or [True]) if repeated else None,
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from tradewarden.app.wiring import create_strategy, operator_limits
 from tradewarden.backtest.driver import choose_sessions
 from tradewarden.core.clock import DAY
 from tradewarden.core.errors import InputError
-from tradewarden.research.executors.protocol import Executor, open_executor
+from tradewarden.research.executors.protocol import Executor, open_executor, result_of
 from tradewarden.research.sweeps.bundle import bundle_of
 from tradewarden.research.sweeps.host import Bars, Host, SweepSpend, shared_settings
 from tradewarden.research.sweeps.plan import MODEL, Plan, Window, make_plan, split
@@ -71,24 +70,21 @@ def sweep(
     if MODEL in grid and MODEL not in strategy.parameters and not models:
         models = grid.pop(MODEL)
     plan = make_plan(grid, models, prompts or {}, repeats, walk_forward, train_days)
+    if plan.models and base.model:
+        raise InputError("give --model or --models, not both")
+    if both := ", ".join(sorted(plan.grid.keys() & base.parameters.keys())):
+        raise InputError(f"{both} is in both --grid and --param; give it once")
     example = create_strategy(strategy, plan.options(base, plan.variants()[0]))
     job, bars = _job(example, base, settings, local=executor.local if executor else cluster is None)
     folds = _folds(plan, example, base, bars)
     with ExitStack() as stack:
+        executor = executor or stack.enter_context(closing(open_executor(cluster, workers)))
         log = stack.enter_context(open_log(settings))
         record = _begin(log, strategy.__name__, plan, job, settings, fresh=fresh)
         own_spend = stack.enter_context(closing(SweepSpend(settings, record.id)))
+        host, total = Host(bars, spend or own_spend, settings), plan.trial_count()
         trials = Trials(
-            record,
-            plan,
-            job,
-            log,
-            bars,
-            Host(bars, spend or own_spend, settings),
-            cache(
-                lambda: executor or stack.enter_context(closing(open_executor(cluster, workers)))
-            ),
-            lambda trial: progress and progress(trial, plan.trial_count()),
+            record, plan, job, log, bars, host, executor, lambda t: progress and progress(t, total)
         )
         fold_rows = search(trials, folds)
         # The counter also knows what failed and interrupted trials spent.
@@ -122,7 +118,7 @@ def backtest_on(
             saved.append(experiment)
             return {"experiment_id": experiment.id, **deflation(log, experiment)}
 
-    _, detail = executor.submit(run_trial, replace(job, report=True), answer).result()
+    _, detail = result_of(executor.submit(run_trial, replace(job, report=True), answer))
     with open_log(settings) as log:
         log.save(saved[-1], detail=detail)
         return log.get(saved[-1].id)
@@ -172,15 +168,10 @@ def _begin(
     behaviour = shared_settings(settings, local=False)
     for limit in (_BUDGET, "tradewarden_max_unpriced_tokens"):
         del behaviour[limit]
-    key = fingerprint([plan, list(plan.axes()), replace(job, settings=behaviour)])
+    key = fingerprint([plan, list(plan.axes()), replace(job, settings=behaviour, batch="")])
     if not fresh and (earlier := log.latest(key)) and earlier.status != "done":
         return earlier
-    inputs = {
-        "plan": plan,
-        "options": job.options,
-        "bundle": job.bundle,
-        "policy": job.policy,
-    }
+    inputs = {"plan": plan, "options": job.options, "bundle": job.bundle, "policy": job.policy}
     record = Experiment(kind="sweep", name=name, status="unfinished", key=key, inputs=inputs)
     log.save(record)
     return record

@@ -34,7 +34,7 @@ class TrialRow(Struct, frozen=True, kw_only=True):
 
 
 class VariantRow(Struct, frozen=True, kw_only=True):
-    """One point of the grid, in sample: means over its repeats, and over any training windows."""
+    """One point of the grid, in sample (on the last training window): means over its repeats."""
 
     variant: dict[str, Any]
     completed: int
@@ -42,7 +42,8 @@ class VariantRow(Struct, frozen=True, kw_only=True):
     sharpe: float | None
     total_return: float | None
     max_drawdown: float | None
-    sharpe_std: float | None  # between repeats on one window
+    agent_failures: int  # in all its repeats
+    sharpe_std: float | None  # between repeats
     agreement: float | None  # of the bars with an order, the share on which all repeats agreed
 
 
@@ -86,6 +87,8 @@ class SweepResult(Struct, frozen=True, kw_only=True):
     experiment_id: str
     strategy: str
     axes: dict[str, list[Any]]
+    start: str | None  # of the days that any trial covered
+    end: str | None
     repeats: int
     completed: int
     failed: int

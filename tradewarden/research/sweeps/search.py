@@ -51,10 +51,10 @@ def conclude(trials: Trials, folds: list[Fold], paid: float | None, budget: floa
         )
         raise InputError(f"no trial could start: {failed[0].error}")
 
-    seen = [trial for trial in finished if trial.slot.phase != "test"]
+    seen = [t for t in finished if t.slot.phase != "test" and t.slot.fold == plan.folds]
     tests = [trial for trial in finished if trial.slot.phase == "test"]
     best, curve, scope = None, analysis.joined(log, []), {}
-    if winners := analysis.best_of(trial for trial in seen if trial.slot.fold == plan.folds):
+    if winners := analysis.best_of(seen):
         typical = analysis.median_of(winners)
         curve, shown = analysis.joined(log, [typical]), typical.experiment
         sharpe = analysis.mean_of(winners, "sharpe")
@@ -70,6 +70,9 @@ def conclude(trials: Trials, folds: list[Fold], paid: float | None, budget: floa
         scope |= {"first_day": unseen.start, "last_day": unseen.end, "sharpe": unseen.sharpe}
     elif plan.folds:
         warnings.insert(0, "There is no out-of-sample result, because not every fold completed.")
+    asked = (t.error or t.experiment.results["agent_runs"] for t in finished)
+    if plan.models and not any(asked):
+        warnings.insert(0, "No agent ran, so the choice of model made no difference.")
     if failed:
         warnings.insert(0, f"{len(failed)} of {len(finished)} trials failed.")
 
@@ -78,6 +81,8 @@ def conclude(trials: Trials, folds: list[Fold], paid: float | None, budget: floa
         experiment_id=record.id,
         strategy=record.name,
         axes=plan.axes(),
+        start=min((run.start for run in runs if run.start), default=None),
+        end=max((run.end for run in runs if run.end), default=None),
         repeats=plan.repeats,
         completed=len(finished) - len(failed),
         failed=len(failed),

@@ -11,7 +11,7 @@ from tradewarden.report.figures import MISSING, count, excerpt, number, percent,
 from tradewarden.research.sweeps.plan import label
 from tradewarden.research.sweeps.result import SweepResult
 
-_MOST_COLUMNS = 16
+_MOST_COLUMNS = 20  # that a page has room for
 
 
 class Table(NamedTuple):
@@ -23,7 +23,8 @@ class Table(NamedTuple):
 def findings(result: SweepResult) -> Iterator[str]:
     if best := result.best:
         where = "on the last training window" if result.folds else "in sample"
-        yield f"Best {where}: {label(best.variant)}, with a Sharpe ratio of {number(best.sharpe)}."
+        how = "" if best.sharpe is None else f"a Sharpe ratio of {number(best.sharpe)}"
+        yield f"Best {where}: {label(best.variant)}, with {how or 'no gain or loss'}."
         yield verdict(best.deflated_sharpe, best.trials)
     if unseen := result.out_of_sample:
         yield (
@@ -36,14 +37,18 @@ def findings(result: SweepResult) -> Iterator[str]:
 
 def tables(result: SweepResult) -> Iterator[Table]:
     repeated = result.repeats > 1
-    ranked = sorted(result.variants, key=lambda row: (not row.completed, -(row.sharpe or 0)))
+    shaky = any(row.agent_failures for row in result.variants)
+    ranked = sorted(result.variants, key=lambda row: -(row.sharpe or 0))
     yield Table(
-        "In sample, over the training windows" if result.folds else "In sample",
-        ["Variant", "Sharpe", "Return", "Drawdown", *["Sharpe spread", "Same decision"] * repeated],
+        f"In sample{_last_window(result)}",
+        ["Variant", "Sharpe", "Return", "Drawdown"]
+        + ["Sharpe spread", "Same decision"] * repeated
+        + ["Failed agent runs"] * shaky,
         [
             [label(row.variant), number(row.sharpe)]
             + [percent(fraction) for fraction in (row.total_return, row.max_drawdown)]
             + [number(row.sharpe_std), percent(row.agreement, 0)] * repeated
+            + [f"{row.agent_failures:,}"] * shaky
             for row in ranked
             if row.completed
         ],
@@ -89,12 +94,19 @@ def sweep_sheet(result: SweepResult) -> str:
     return page(
         result.strategy,
         kind="Sweep",
-        facts=[count(len(result.variants), "variant"), f"Experiment {result.experiment_id}"],
+        facts=[
+            *([f"{result.start} to {result.end}"] if result.start else []),
+            count(len(result.variants), "variant"),
+            f"Experiment {result.experiment_id}",
+        ],
         body=[
             doubts(result.warnings),
             tiles(figures),
             card("Findings", " ".join(findings(result)) or "No trial completed."),
-            card("Sharpe ratio in sample", heat_map(down, across, cells, corner=corner)),
+            card(
+                f"Sharpe ratio in sample{_last_window(result)}",
+                heat_map(down, across, cells, corner=corner),
+            ),
             card(curve, line_chart(times, [Line("Return", np.array(growth) - 1)], unit="percent")),
             *(
                 card(title, table(header, rows, text_columns=3 if "Error" in header else 1))
@@ -105,12 +117,19 @@ def sweep_sheet(result: SweepResult) -> str:
     )
 
 
+def _last_window(result: SweepResult) -> str:
+    return f", {' to '.join(result.folds[-1].train)}" if result.folds else ""
+
+
 def _grid(result: SweepResult) -> tuple[str, list[str], list[str], list[list[float | None]]]:
-    """The last axis runs across if it fits, and every combination of the others down."""
-    down = dict(result.axes)
-    fits = len(down) > 1 and len([*down.values()][-1]) <= _MOST_COLUMNS
-    corner, across = down.popitem() if fits else ("", ["Sharpe"])
+    """The longest axis that fits, or else the shortest, runs across, and the others down."""
+    down, sizes = dict(result.axes), {name: len(values) for name, values in result.axes.items()}
+    sharpes = np.array([row.sharpe for row in result.variants]).reshape([*sizes.values()])
+    corner, across = "", ["Sharpe"]
+    if len(varied := [name for name in reversed(sizes) if sizes[name] > 1]) > 1:
+        fitting = [name for name in varied if sizes[name] <= _MOST_COLUMNS]
+        corner = max(fitting, key=sizes.__getitem__, default=min(varied, key=sizes.__getitem__))
+        sharpes = np.moveaxis(sharpes, [*sizes].index(corner), -1)
+        across = [str(value) for value in down.pop(corner)]
     rows = [label(dict(zip(down, row, strict=True))) for row in itertools.product(*down.values())]
-    sharpes = [row.sharpe for row in result.variants]
-    cells = [sharpes[at : at + len(across)] for at in range(0, len(sharpes), len(across))]
-    return corner, rows, [str(value) for value in across], cells
+    return corner, rows, across, sharpes.reshape(-1, len(across)).tolist()

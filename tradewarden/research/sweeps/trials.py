@@ -1,7 +1,7 @@
 """Running a sweep's trials on an executor, and logging each as it ends."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, as_completed
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ import msgspec
 
 from tradewarden.core.errors import InputError, TradewardenError
 from tradewarden.core.text import redact
-from tradewarden.research.executors.protocol import Executor, ExecutorLost
+from tradewarden.research.executors.protocol import Executor, ExecutorLost, as_finished
 from tradewarden.research.sweeps.host import Bars, Host
 from tradewarden.research.sweeps.plan import Plan, Window, label
 from tradewarden.research.sweeps.worker import Detail, Finished, Job, run_trial
@@ -26,6 +26,10 @@ class Slot(NamedTuple):
     window: Window
     phase: Phase = "all"
     fold: int = 0
+
+    def describe(self) -> str:
+        fold = f", {self.phase} {self.fold}" if self.fold else ""
+        return label(self.variant) + fold + (f", repeat {self.repeat + 1}" if self.repeat else "")
 
 
 class Trial(NamedTuple):
@@ -50,7 +54,7 @@ class Trials:
     log: ExperimentLog
     bars: Bars
     host: Host
-    executor: Callable[[], Executor]  # not called if the log has every trial
+    executor: Executor
     on_trial: Callable[[Trial], object]
     finished: list[Trial] = field(default_factory=list)
 
@@ -67,9 +71,9 @@ class Trials:
                 found[place] = Trial(slot, earlier, resumed=True)
                 self.on_trial(found[place])
             else:
-                future = self.executor().submit(run_trial, self._job_for(slot), self.host.answer)
+                future = self.executor.submit(run_trial, self._job_for(slot), self.host.answer)
                 running[future] = place, slot
-        for future in as_completed(running):
+        for future in as_finished(running):
             place, slot = running.pop(future)
             found[place] = Trial(slot, self._record(slot, future))
             self.on_trial(found[place])
@@ -94,7 +98,7 @@ class Trials:
     def _record(self, slot: Slot, future: Future[Finished]) -> Experiment:
         place: dict[str, Any] = {
             "kind": "trial",
-            "name": f"{self.sweep.name} {label(slot.variant)}",
+            "name": f"{self.sweep.name} {slot.describe()}",
             "parent": self.sweep.id,
         }
         inputs: dict[str, Any] = {

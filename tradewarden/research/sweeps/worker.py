@@ -1,10 +1,12 @@
 """One trial, on a worker. Bars, recorded answers and the budget are all the coordinator's."""
 
+import os
+import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -17,8 +19,9 @@ from tradewarden.agents.replay_cache import ReplayCache
 from tradewarden.app.backtest import run_backtest
 from tradewarden.app.experiments import Entry, backtest_entry
 from tradewarden.app.options import RunOptions
-from tradewarden.app.settings import load_settings
+from tradewarden.app.settings import Settings, load_settings
 from tradewarden.app.wiring import RunContext
+from tradewarden.backtest.results import BacktestResult
 from tradewarden.core.errors import InputError, RunError, TradewardenError
 from tradewarden.core.text import redact
 from tradewarden.market.series import BarSeries, Floats
@@ -27,7 +30,9 @@ from tradewarden.research.sweeps.bundle import Bundle, policy_file
 from tradewarden.state.experiments import fingerprint
 
 IN_TRIAL = ContextVar("in_trial", default=False)
-_series_by_digest: dict[str, BarSeries] = {}  # kept from one trial to the next
+# Kept from one trial to the next.
+_series_by_digest: dict[str, BarSeries] = {}
+_settings_by_batch: dict[str, Settings] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,7 @@ class Job:
     source_name: str
     synthetic: bool
     report: bool = False  # make a tear sheet, which needs the backtest logged first
+    batch: str = field(default_factory=lambda: os.urandom(6).hex())  # shared by a sweep's trials
 
 
 class Load(NamedTuple):
@@ -57,7 +63,6 @@ class Detail(msgspec.Struct, frozen=True):
     days: list[int]  # the instant of each close
     decisions: list[tuple[int, str]]  # when, and which symbols were bought and sold
     loads: list[tuple[Load, str]]  # with a fingerprint of what each returned
-
     page: str = ""
 
     @property
@@ -98,13 +103,15 @@ def _run(job: Job, ask: Ask, scratch: Path) -> Finished:
     result = run_backtest(
         job.bundle.load(scratch),
         options,
-        load_settings(**job.settings),
+        _settings(job),
         source=source,
         spend=_RemoteSpend(ask),
         log=keep,
         prepare=share_replay,
     )
     source.forget_the_rest()
+    if result.summary["agent_runs"]:
+        entries[0].experiment.results["doubts"] = list(_doubts(result))
     decided: dict[int, set[str]] = {}
     for order in result.orders:
         if not order.parent_id:
@@ -114,6 +121,25 @@ def _run(job: Job, ask: Ask, scratch: Path) -> Finished:
     page = (result.folder / "tearsheet.html").read_text("utf-8") if job.report else ""
     detail = Detail(result.equity.tobytes(), result.times.tolist(), decisions, source.loads, page)
     return entries[0], detail
+
+
+def _settings(job: Job) -> Settings:
+    """Reading them takes as long as a short trial."""
+    if job.batch not in _settings_by_batch:
+        _settings_by_batch.clear()
+        _settings_by_batch[job.batch] = load_settings(**job.settings)
+    return _settings_by_batch[job.batch]
+
+
+def _doubts(result: BacktestResult) -> Iterator[dict[str, str]]:
+    """All that its tear sheet would raise, such as that a model may remember the window."""
+    from tradewarden.report.doubts import doubts_of
+    from tradewarden.report.folder import RunFolder
+
+    codes = {doubt["text"]: doubt["code"] for doubt in result.summary["doubts"]}
+    for text in doubts_of(RunFolder(result.folder)):
+        wording = re.sub(r"[\d\W]", "", text)[:40]  # the same for doubts that differ in figures
+        yield {"code": codes.get(text, wording), "text": text}
 
 
 class _RemoteSource:
