@@ -115,13 +115,29 @@ def test_a_tree_starts_no_call_once_its_ceiling_is_reached_and_resumes_under_a_n
 
     def agent(request):
         move = endless(request) if "Request: child" in request.prompt else spawn
-        over = request.steps and "Request: Go" in request.prompt
+        over = len(request.steps) == (1 if "Request: Go" in request.prompt else 5)
         return Reply(final("End.") if over else move, input_tokens=0, output_tokens=8000)
 
     lab.agent = lambda request: time.sleep(0.02) or agent(request)
     run = lab.research("Go", "--max-cost-usd", 0.02, code=1)  # each call costs $0.004
     assert (run["error_code"], len(lab.asked("agent"))) == ("budget", 5)
     assert lab.research("resume", run["id"], "--max-cost-usd", 1)["answer"] == "End."
+    assert {each["status"] for each in lab.research("list")} == {"done"}
+
+
+def test_raising_a_limit_keeps_the_wake_up_of_a_waiting_run(lab, cli, store):
+    lab.agent = family
+    run_id, worker = lab.research("Go", "--no-wait")["id"], Worker(load_settings(), store)
+    while Runs(store).get(run_id).status != "waiting":
+        lease, queued = store.claim(QUEUE, "test", 60)
+        with Heartbeat(store, lease, 60) as heartbeat:
+            worker.step(heartbeat, queued)
+    for child in Runs(store).get(run_id).children:
+        lab.research("stop", child)  # which wakes the parent
+    Runs(store).edit(run_id, lambda draft: setattr(draft.run, "max_cost_usd", 3))
+    lab.agent = final("Alone.")
+    assert cli("worker", "--until-idle")[0] == 0
+    assert lab.research("show", run_id)["answer"] == "Alone."
 
 
 def test_the_iteration_limit_fails_the_run_and_resume_raises_it(lab):

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from tradewarden.agents.budget import day_period
 from tradewarden.agents.encoding import safe_text
-from tradewarden.app.experiments import pinned
-from tradewarden.app.loading import is_bundled, source_of
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import open_store
@@ -46,6 +44,8 @@ def check_limits(max_iterations: int | None, max_cost_usd: float | None) -> None
 
 
 def scope_of(options: RunOptions, settings: Settings, **overrides: Any) -> Scope:
+    from tradewarden.app.experiments import pinned
+
     options = pinned(options, settings)
     costs = {name: getattr(options, name) for name in _BACKTEST_OPTIONS}
     fields = {name: getattr(options, name) for name in ("data", "symbols", "start", "end", "model")}
@@ -55,6 +55,8 @@ def scope_of(options: RunOptions, settings: Settings, **overrides: Any) -> Scope
 
 def named_strategy(strategy: "type[Strategy]") -> tuple[str, str]:
     """The name that a model calls it by, and a spec that loads it from any folder."""
+    from tradewarden.app.loading import is_bundled, source_of
+
     if is_bundled(strategy):
         return (example := strategy.__module__.rpartition(".")[2]), example
     return strategy.__name__, f"{source_of(strategy)[0]}:{strategy.__name__}"
@@ -131,6 +133,8 @@ def launch_run(
 
 
 def _strategy_scope(context: "RunContext") -> Scope:
+    from tradewarden.app.loading import source_of
+
     settings, options, strategy = context.settings, context.options, type(context.strategy)
     if context.simulated:
         end, deployment = to_datetime(context.clock.now, NEW_YORK).date() - timedelta(1), None

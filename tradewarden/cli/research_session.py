@@ -11,7 +11,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tradewarden.app.loading import load_strategy
 from tradewarden.app.research import named_strategy, new_run
 from tradewarden.app.settings import Settings
 from tradewarden.cli import research_output as output
@@ -50,6 +49,7 @@ class Session:
     def prepare(self, scope: Scope, strategies: list[str], **limits: Any) -> None:
         """Bad input is refused here, before anything is stored or paid for."""
         from tradewarden.app.data import open_source
+        from tradewarden.app.loading import load_strategy
         from tradewarden.market.calendar import load_calendar
         from tradewarden.risk.policy import read_policy_file
 
@@ -232,7 +232,6 @@ class Session:
         elif run.pending == "actions" or run.parent:
             return self.reject(run.id, line)
         else:  # the router makes another plan, or another call
-            self.control.reject(run.id, line)
             return self.ask(line)
         return self.finish()
 

@@ -146,17 +146,15 @@ class Draft:
         self._noted.append(RunEvent(int(time.time()), kind, redact(text), self.by))
 
     def changes(self, queue_version: int | None = None) -> list[Change]:
-        """With `queue_version`, a run goes to sleep only if nothing has woken it since."""
+        """A waiting run leaves the queue only at `queue_version`, so that no wake-up is lost."""
         run = self.run
         saved = msgspec.structs.replace(
             run, updated=int(time.time()), events=run.events + len(self._noted)
         )
-        queued = Put(
-            QUEUE,
-            run.id,
-            b"1" if run.status == "running" else None,
-            queue_version if run.status == "waiting" else None,
-        )
+        if run.status == "waiting" and queue_version is not None:
+            queued = Put(QUEUE, run.id, None, queue_version)
+        else:
+            queued = Put(QUEUE, run.id, b"1" if run.status in ACTIVE else None)
         return [
             Put(_RUNS, run.id, msgspec.json.encode(saved), self.version),
             *(Append(_log(run.id), msgspec.json.encode(event)) for event in self._noted),

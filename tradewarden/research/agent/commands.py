@@ -6,6 +6,7 @@ import msgspec
 
 from tradewarden.agents.conversation import Conversation
 from tradewarden.agents.encoding import shorten, to_json
+from tradewarden.agents.failures import RunFailure
 from tradewarden.app.research import clean_message
 from tradewarden.research.agent.transcript import Transcript
 from tradewarden.research.agent.work import Work
@@ -72,6 +73,9 @@ def hear_children(work: Work, conversation: Conversation) -> None:
     if not all(child.status in ENDED for child in children):
         run.status = "waiting"
         return
+    for child in children:
+        if child.error_code == "budget":  # so that a higher ceiling resumes the children too
+            raise RunFailure(child.error_code, child.error)
     reports = []
     for child in children:
         transcript.handles |= Transcript.load(work.store, child.id).handles

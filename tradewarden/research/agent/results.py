@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tradewarden.app.experiments import open_log
 from tradewarden.app.settings import Settings
 from tradewarden.report.figures import number, percent
-from tradewarden.research.experiments import describe
 from tradewarden.state.experiments import ExperimentLog
 from tradewarden.state.store import Put, Store
 
@@ -33,6 +31,8 @@ _LEFT_OUT = ("runs", "doubts", "format", "engine_seconds", "experiment_id", "cac
 @contextmanager
 def shared_log(settings: Settings, store: Store, ids: Iterable[str]) -> Iterator[ExperimentLog]:
     """This machine's log, with those of `ids` that another machine computed brought into it."""
+    from tradewarden.app.experiments import open_log
+
     with open_log(settings) as log:
         for experiment_id in ids if settings.redis_url else ():
             if record := store.get(_SHARED, experiment_id):
@@ -61,6 +61,8 @@ def headline(result: dict[str, Any]) -> tuple[str, dict[str, str]]:
 
 def result_of(log: ExperimentLog, experiment_id: str, *, whole: bool = False) -> dict[str, Any]:
     """Its headline figures, or all of them. Never its paths or its code."""
+    from tradewarden.research.experiments import describe
+
     found = describe(log, experiment_id)
     results = found["results"]
     names = [name for name in _HEADLINE if name in results]

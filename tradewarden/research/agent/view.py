@@ -12,7 +12,6 @@ from tradewarden.core.files import results_folder, write_atomically
 from tradewarden.research.agent.results import headline, shared_log
 from tradewarden.research.agent.spending import tree_cost_usd
 from tradewarden.research.agent.transcript import Transcript
-from tradewarden.research.experiments import tear_sheet
 from tradewarden.state.runs import HELD, Figure, Run, Runs
 from tradewarden.state.store import Store
 
@@ -121,6 +120,8 @@ def collect(settings: Settings, store: Store, run: Run, out: Path | None) -> lis
     """Bring its experiments into this machine's log, and write the tear sheets that it made."""
     if not run.experiments:
         return []
+    from tradewarden.research.experiments import tear_sheet
+
     with shared_log(settings, store, run.experiments) as log:
         if not run.tear_sheets:
             return []
