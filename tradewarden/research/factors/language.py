@@ -9,7 +9,6 @@ from typing import NamedTuple
 from tradewarden.core.errors import InputError
 
 MAX_CHARACTERS, MAX_TERMS, MAX_WINDOW = 1000, 200, 2520
-_EMA_MEMORY = 10  # spans of history after which an EMA has forgotten its start, to nine digits
 
 COLUMNS = ("open", "high", "low", "close", "volume")
 # Each function's parameters. `n` is a number of bars; the others are expressions.
@@ -72,9 +71,8 @@ class Node(NamedTuple):
     value: float = 0  # a number's value, or a function's `n`
 
     def history(self) -> int:
-        """How many bars before the latest the value depends on."""
-        reach = 0 if self.name == "number" else int(self.value)
-        own = reach * _EMA_MEMORY if self.name == "ema" else reach
+        """At most how many bars before the latest it needs to have a value."""
+        own = 0 if self.name == "number" else int(self.value)
         return own + max((node.history() for node in self.inputs), default=0)
 
     def columns(self) -> set[str]:
