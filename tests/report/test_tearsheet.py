@@ -89,8 +89,10 @@ def test_a_stop_that_travelled_with_its_entry_is_in_the_entrys_decision(backtest
 def test_results_before_and_after_the_cutoff_are_shown_apart(agents):
     run = agents(pair_script(quantity=100), [100, 110, 110, 99, 99], cutoff=date(2024, 1, 3))
     assert "40% of this window (2 of 5 days) lies before the knowledge cutoff" in sheet(run)
-    assert table_row(sheet(run), "Before")[:3] == ["2", "1.00%", "10.00%"]
-    assert table_row(sheet(run), "After")[:3] == ["3", "-1.09%", "-10.00%"]
+    before = sheet(run).partition("2 days that the model may remember")[2]
+    after = sheet(run).partition("3 days after 2024-01-03")[2]
+    assert table_row(before, "Total return") == ["1.00%", "10.00%"]
+    assert table_row(after, "Total return") == ["-1.09%", "-10.00%"]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,7 @@ def test_a_window_on_one_side_of_the_cutoff_or_an_unknown_one_is_said(agents, cu
     run = agents(pair_script(), cutoff=cutoff)
     found = [doubt for doubt in doubts_of(run) if "cutoff" in doubt]
     assert [doubt[: len(start)] for doubt, start in zip(found, said, strict=True)] == said
-    assert "Before and after" not in sheet(run)
+    assert "After the knowledge cutoff" not in sheet(run)
 
 
 def test_failed_runs_and_look_ahead_come_before_any_figure(agents):
@@ -221,6 +223,7 @@ def test_with_too_many_decisions_denials_stay_and_the_page_says_what_is_left_out
     orders = dict.fromkeys(range(9), (1, "buy")) | {4: (10**6, "buy")}
     run = backtest(scripted(orders), daily(calendar, "AAA", [100] * 9))
     assert [made.denied for made in timeline._thinned(run.decisions)] == [False, True, False]
+    assert run.decisions[4].headline.startswith("AAA would be")
     assert "leaves out 6 decisions" in sheet(run)
 
 

@@ -45,5 +45,6 @@ def daemon_with_console(strategy, at="2024-03-15 09:30", model=None, **overrides
         operator = world.operator()
         eventually(lambda: service.crew.leader.wakes.last_outcome and _listens(port))
         assert [bar.note for bar in world.events(BarDecided)] == [""]
+        eventually(lambda: (operator.status().next_wake or 0) > world.clock.now)
         eventually(lambda: operator.status().equity)
         yield SimpleNamespace(url=url, http=http, operator=operator, world=world, stop=service.stop)

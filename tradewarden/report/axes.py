@@ -38,7 +38,7 @@ def snug(
     room = (most - least) * 0.06
     low, high = max(ticks[0][0], least - room), min(ticks[-1][0], most + room)
     inside = [tick for tick in ticks if low <= tick[0] <= high]
-    return (inside, low, high) if len(inside) > 2 else (ticks, ticks[0][0], ticks[-1][0])
+    return (inside, low, high) if len(inside) > 3 else (ticks, ticks[0][0], ticks[-1][0])
 
 
 def _label(value: float, step: float, largest: float, unit: Unit) -> str:

@@ -70,6 +70,7 @@ class Decision(Struct, gc=False):
             *(run.error for run in self.runs),
             *(run.summary for run in reversed(self.runs)),
             *(told.text for told in self.happenings),
+            *(v.message for story in self.orders for v in story.latest.verdict.violations[:1]),
         )
         return next(filter(None, texts), "")
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,8 @@ def setup_rows(run: RunFolder) -> Rows:
 
     return {
         "Symbols": some(receipt["symbols"], 20),
-        "Prices": f"{receipt['data']['source']}, with a wake every {receipt['sleeptime']}",
+        "Prices": Path(receipt["data"]["source"]).name,  # a page is shared; a path is private
+        "Sleeptime": receipt["sleeptime"],
         "Parameters": listed(receipt["parameters"]),
         "Costs": f"{costs['slippage_bps']:g} basis points of slippage, "
         f"${costs['commission_per_share']:g} a share, "

@@ -119,16 +119,12 @@ def _curves(run: RunFolder, cutoff: Cutoff | None) -> list[Markup]:
 
 
 def _statistics(run: RunFolder) -> Markup:
-    summary = run.summary
-    names, columns = ["Strategy"], [performance_rows(measure(run))]
-    if run.benchmark is not None:
-        names.append(str(summary.benchmark))
-        columns.append(performance_rows(measure_benchmark(run)))
+    summary, more = run.summary, {}
     if summary.trials:
         label = f"Deflated Sharpe, {count(summary.trials, 'trial')}"
-        columns[0][label] = number(summary.deflated_sharpe, 3)
+        more[label] = number(summary.deflated_sharpe, 3)
     note = f"{summary.days_per_year} days a year; risk-free rate 0"
-    return card("Statistics", table(["", *names], beside(*columns)), note=note, id="statistics")
+    return card("Statistics", _performance(run, slice(None), more), note=note, id="statistics")
 
 
 def _trading(run: RunFolder) -> Markup:
@@ -137,27 +133,27 @@ def _trading(run: RunFolder) -> Markup:
 
 
 def _around_cutoff(run: RunFolder, cutoff: Cutoff) -> Markup:
-    rows = []
-    for name, days in (
-        ("Before", slice(cutoff.days_before + 1)),
-        ("After", slice(cutoff.days_before, None)),
-    ):
-        ours = measure(run, days)
-        rows.append(
-            [
-                name,
-                f"{len(run.equity[days]) - 1:,}",
-                percent(ours.total_return),
-                percent(measure_benchmark(run, days).total_return),
-                percent(ours.cagr),
-                number(ours.sharpe),
-                scorecard.sharpe_interval(ours),
-                percent(ours.max_drawdown),
-            ]
-        )
-    header = ["", "Days", "Return", "Benchmark", "CAGR", "Sharpe", "95% interval", "Max drawdown"]
-    note = f"{cutoff.model} may remember the days up to {cutoff.day}"
-    return card("Before and after the knowledge cutoff", table(header, rows), note=note)
+    seen, unseen = cutoff.days_before, len(run.times) - cutoff.days_before
+    return side_by_side(
+        card(
+            "Before the knowledge cutoff",
+            _performance(run, slice(seen + 1), {}),
+            note=f"{count(seen, 'day')} that the model may remember",
+        ),
+        card(
+            "After the knowledge cutoff",
+            _performance(run, slice(seen, None), {}),
+            note=f"{count(unseen, 'day')} after {cutoff.day}",
+        ),
+    )
+
+
+def _performance(run: RunFolder, days: slice, more: scorecard.Rows) -> Markup:
+    names, columns = ["Strategy"], [performance_rows(measure(run, days)) | more]
+    if run.benchmark is not None:
+        names.append(str(run.summary.benchmark))
+        columns.append(performance_rows(measure_benchmark(run, days)))
+    return table(["", *names], beside(*columns))
 
 
 def _agents(run: RunFolder) -> Markup:
