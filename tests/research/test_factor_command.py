@@ -85,7 +85,6 @@ def write_bars(hours, names, missing=0.0):
         Path(f"bars/{name}.csv").write_text("\n".join(["date,open,high,low,close,volume", *kept]))
 
 
-@pytest.mark.xfail(reason="a rebalance trims a halted holding to pay its costs, and then stalls")
 def test_an_exported_strategy_follows_its_factor_through_halts(ask, hours):
     write_bars(hours, "ABCDEFGHIJ", missing=0.1)
     options = ("--data", "bars", "--start", "2015-01-20")
