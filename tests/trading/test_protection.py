@@ -64,6 +64,15 @@ def test_a_changed_limit_exit_still_gives_its_shares_their_stop_back(calendar, q
     assert (order.id in bench.book.working, stopped(bench), bench.book.plans) == (False, 100, {})
 
 
+def test_a_limit_exit_that_takes_anothers_place_leaves_the_stop_not_the_first_limit(sim, us):
+    us.order("buy", 10, stop_loss_price=90)
+    sim.hold_fills = True
+    for price in (100, 99):
+        us.order("sell", 10, limit_price=price)
+    us.wake(after=DAY)
+    assert (resting(sim), us.book.plans) == ([("stop", 10)], {})
+
+
 def test_a_change_that_the_broker_rejects_keeps_the_stop_waiting(calendar):
     bench, order = resting_limit_exit(calendar)
     bench.broker.faults = ["reject"]

@@ -70,7 +70,8 @@ def protections(cancelled: list[Order], book: Book) -> list[tuple[OrderRequest, 
         if wanted and not is_entry(order, book) and order.request.type != "market":
             families.setdefault(order.parent_id or order.id, []).append(order)
     entries = {order.id for order in cancelled if is_entry(order, book)}
-    return [(as_one_order(each), key if key in entries else "") for key, each in families.items()]
+    found = [(as_one_order(each), key if key in entries else "") for key, each in families.items()]
+    return sorted(found, key=lambda each: not has_stop(each[0]))  # stops have first claim
 
 
 def as_one_order(family: list[Order]) -> OrderRequest:

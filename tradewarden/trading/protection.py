@@ -114,16 +114,19 @@ class Protection:
     def _outlast_exits(self, plan: Plan) -> None:
         """An exit that still works may end unfilled. Its shares then get their stops back too."""
         book = self._book
-        awaited = {key for other in book.plans.values() for key in other.awaits}
         for symbol in dict.fromkeys(step.request.symbol for step in plan.protections):
-            exits = tuple(o.id for o in self._exits_of(plan, symbol) if o.id not in awaited)
-            rest = []
+            exits, rest = tuple(order.id for order in self._exits_of(plan, symbol)), []
+            done = not plan.awaits and any(other.awaits == exits for other in book.plans.values())
+            if not exits or done:  # as it can be before a crash
+                continue
             for step in plan.protections:
-                placed = book.orders.get(step.order_id)
+                request, placed = step.request, book.orders.get(step.order_id)
                 size = self._wanted(plan, step) - (placed.request.quantity if placed else ZERO)
-                if step.request.symbol == symbol and size > ZERO:
-                    rest.append(replace(step.request, quantity=size))
-            if exits and rest:
+                # A limit for the day must not come back on another, in the place of a stop.
+                lasts = has_stop(request) or request.time_in_force == "gtc"
+                if request.symbol == symbol and size > ZERO and lasts:
+                    rest.append(replace(request, quantity=size))
+            if rest:
                 self._await(plan, exits, rest)
 
     def _exits_of(self, plan: Plan, symbol: str) -> list[Order]:
