@@ -193,6 +193,16 @@ def test_a_listing_goes_past_one_page(sim, alpaca):
     assert [report.id for report in alpaca.list_orders(since=sim.clock.now)] == ids
 
 
+def test_an_order_that_a_person_changed_many_times_costs_few_requests(sim, alpaca):
+    first = order = sim.place("SPY", "buy", 1, limit_price=90)
+    for _ in range(150):
+        order = sim.amend(order)
+    with sim.lock:
+        sim.end(order, "canceled")
+    assert statuses(alpaca.list_orders(0)) == {first.client_order_id: "canceled"}
+    assert sim.requests["GET /v2/orders"] <= 3
+
+
 def test_a_poll_of_many_resting_brackets_is_one_request(sim, alpaca):
     working = []
     for n in range(10):

@@ -71,6 +71,13 @@ def test_once_decides_the_current_bar_once_and_logs_json_without_secrets(world, 
     assert world.operator().status().cash == 99_000
 
 
+def test_settings_are_read_as_people_paste_them(world, once, monkeypatch):
+    monkeypatch.setenv("ALPACA_DATA_URL", f"{world.data.url}/v2/ ")
+    monkeypatch.setenv("TRADEWARDEN_LOG_LEVEL", "WARNING")
+    code, _, logs = once(*write_strategy())
+    assert (code, world.sim.position("SPY"), "bar done" in logs) == (0, 10, False)
+
+
 def test_once_does_nothing_on_a_saturday(world, once):
     world.clock.now += DAY
     code, _, logs = once(*write_strategy())
@@ -259,9 +266,9 @@ def processes(calendar):
     with World(coin, clock=clock) as world:
         world.data.trades["BTC/USD"] = 100, clock.now
 
-        def start(**env):
+        def start(then="", **env):
             command = [sys.executable, "-m", "tradewarden", "--mode", "paper"]
-            command += write_strategy(symbol="BTC/USD")
+            command += write_strategy(symbol="BTC/USD", then=then)
             started.append(subprocess.Popen(command, env=os.environ | world.env | env))
             return started[-1]
 
@@ -285,6 +292,14 @@ def test_under_systemd_it_reports_ready_feeds_the_watchdog_and_ends_on_sigterm(p
         while "STOPPING=1" not in heard:
             heard.update(systemd.recv(1000).decode().splitlines())
     assert world.operator().status().leader is None
+
+
+def test_ctrl_c_lets_a_step_that_uses_polars_finish(processes):
+    """Importing polars puts its own handler on SIGINT."""
+    world, start = processes
+    interrupted = "import polars; os.kill(os.getpid(), 2); polars.LazyFrame({'a': [1]}).collect()"
+    assert start(then=interrupted).wait(60) == 0
+    assert [event.outcome for event in world.events(BarDecided)] == ["done"]
 
 
 @pytest.mark.long

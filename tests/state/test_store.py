@@ -207,5 +207,9 @@ def test_redis_errors_do_not_show_the_password(tmp_path):
         with pytest.raises(StoreError, match="refused the password") as refused:
             RedisStore(f"redis://:hunter22@127.0.0.1:{server.port}", "a")
         assert "hunter22" not in str(refused.value)
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:{}", "redis://127.0.0.1:{}/live"])
+def test_a_redis_url_with_no_scheme_or_a_database_that_is_no_number_is_refused(url):
     with pytest.raises(InputError, match="REDIS_URL must look like"):
-        RedisStore(f"127.0.0.1:{free_port()}", "a")
+        RedisStore(url.format(free_port()), "a")

@@ -160,6 +160,12 @@ class AlpacaSim(Exchange):
         self.apply_split(symbol, new, old)
 
     @locked
+    def amend(self, order):
+        """Replace an order with its like, as a person's change of price does."""
+        self._replace(order, Decimal(1))
+        return self.orders[order.replaced_by]
+
+    @locked
     def post_crypto_fees(self):
         for symbol, fee in self.unposted_fees:
             price = text(self.price(symbol))

@@ -26,8 +26,7 @@ def trading_url(settings: Settings, *, live: bool) -> str:
     Whatever is at another remote address could be that host under another name, so without `live`
     ALPACA_TRADING_URL may name only the paper host or this machine.
     """
-    url = (settings.alpaca_trading_url or "").strip().rstrip("/").removesuffix("/v2")
-    if not url:
+    if not (url := settings.alpaca_trading_url):
         return f"https://{LIVE_HOST if live else PAPER_HOST}"
     host = _host_of(url)
     if _is_loopback(host):

@@ -1,8 +1,10 @@
 """The store in Redis, for processes on several machines. Leases run on the server's clock."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 
@@ -67,6 +69,10 @@ class RedisStore(Store):
     def __init__(self, url: str, space: str) -> None:
         """`space` keeps this store's keys apart from every other's on the server."""
         try:
+            parts = urlsplit(url := url.strip())
+            # redis-py would read a database that is no number as 0, which may be another's.
+            if parts.scheme != "unix" and not re.fullmatch(r"/?\d*/?", parts.path):
+                raise ValueError
             # A client from a URL never retries, and it must not: a write could be repeated.
             self._redis: Any = redis.Redis.from_url(
                 url, socket_timeout=_TIMEOUT_SECS, socket_connect_timeout=_TIMEOUT_SECS

@@ -1,6 +1,6 @@
 """Settings for Alpaca."""
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 from tradewarden.core.errors import InputError
 
@@ -21,6 +21,12 @@ class AlpacaSettings(BaseModel, defer_build=True):
     tradewarden_alpaca_stream: bool = Field(
         True, description="Hear of fills over a websocket. Without it they are polled for."
     )
+
+    @field_validator("alpaca_trading_url", "alpaca_data_url")
+    @classmethod
+    def _without_version(cls, url: str | None) -> str | None:
+        """Alpaca's dashboard shows its hosts with /v2."""
+        return url and url.strip().rstrip("/").removesuffix("/v2")
 
     def alpaca_keys(self) -> tuple[str, str]:
         """The key id and its secret, or an `InputError` that names the one at fault."""

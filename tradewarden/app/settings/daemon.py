@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 
 class DaemonSettings(BaseModel, defer_build=True):
@@ -44,3 +44,8 @@ class DaemonSettings(BaseModel, defer_build=True):
     tradewarden_log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="debug, info, warning or error."
     )
+
+    @field_validator("tradewarden_log_format", "tradewarden_log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: str) -> str:
+        return word.strip().lower()

@@ -4,6 +4,7 @@ Alpaca gives legs and replacements client ids of its own, leaves held legs out o
 and lists a leg alone once its entry has filled. This module joins them to the order they came from.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,18 +15,19 @@ from tradewarden.core.clock import MINUTE, Clock, to_datetime
 from tradewarden.core.errors import BrokerUnavailable
 
 _PAGE = 500
-_LONGEST_CHAIN = 100
+_MOST_REPLACED = 5000  # kept between listings
 _TRUST_HIDDEN_LEGS_SECS = 15 * MINUTE  # how long a listed leg vouches for its unlisted sibling
 _LEG_CLOCK_SLACK = timedelta(minutes=1)
 
 
 class Families:
-    """Remembers the families that still work, and nothing of closed ones."""
+    """Remembers the families that still work, and replaced orders, which never change again."""
 
     def __init__(self, reader: Reader, clock: Clock) -> None:
         self._reader, self._clock = reader, clock
         self._working: dict[str, tuple[Family, int]] = {}  # by client id, with when it was read
         self._client_ids: dict[str, str] = {}  # of each working family, by its members' broker ids
+        self._replaced: dict[str, WireOrder] = {}  # by broker id
 
     def fetch(self, client_id: str) -> Family | None:
         """The family as it is now, or None when Alpaca shows no such order."""
@@ -47,12 +49,20 @@ class Families:
                 families[family.id] = family
         for client_id in self._working.keys() - families.keys():
             self._forget(client_id)
+        if len(self._replaced) > _MOST_REPLACED:
+            self._replaced = {k: o for k, o in self._replaced.items() if k in self._client_ids}
         return families
 
     def submitted_since(self, since: int) -> dict[str, Family]:
         orders = list(self._pages(status="all", after=to_datetime(since - 1).isoformat()))
-        families = (self._family_of(order) for order in orders)
-        return {family.id: family for family in families if family}
+        for order in orders:
+            self._keep_if_replaced(order)
+        families, placed = dict[str, Family](), set[str]()
+        for order in orders:
+            if order.id not in placed and (family := self._family_of(order)):
+                families[family.id] = family
+                placed.update(member.id for _, chain in family.members() for member in chain)
+        return families
 
     def complete(self, order: WireOrder) -> Family:
         """The family of a top-level order that came with its legs."""
@@ -96,21 +106,31 @@ class Families:
         return self.complete(self._nested(member))
 
     def _chain(self, order: WireOrder) -> Chain:
-        chain = [order]
-        while len(chain) < _LONGEST_CHAIN:
-            if chain[0].replaces:
-                chain.insert(0, self._by_id(chain[0].replaces))
-            elif chain[-1].status == "replaced" and chain[-1].replaced_by:
-                chain.append(self._by_id(chain[-1].replaced_by))
-            else:
-                return tuple(chain)
-        raise BrokerUnavailable(f"order {order.id} was replaced over {_LONGEST_CHAIN} times")
+        chain, seen = deque([order]), set[str]()
+        while link := chain[0].replaces or (
+            chain[-1].status == "replaced" and chain[-1].replaced_by
+        ):
+            if link in seen:
+                raise BrokerUnavailable(
+                    f"the replacements of order {order.id} go round in a circle"
+                )
+            seen.add(link)
+            (chain.appendleft if chain[0].replaces else chain.append)(self._by_id(link))
+        return tuple(chain)
 
     def _nested(self, order: WireOrder) -> WireOrder:
         return self._by_id(order.id) if order.is_grouped and not order.legs else order
 
     def _by_id(self, broker_id: str) -> WireOrder:
-        return self._reader.get(f"/v2/orders/{broker_id}", WireOrder, {"nested": "true"})
+        if broker_id in self._replaced:
+            return self._replaced[broker_id]
+        order = self._reader.get(f"/v2/orders/{broker_id}", WireOrder, {"nested": "true"})
+        self._keep_if_replaced(order)
+        return order
+
+    def _keep_if_replaced(self, order: WireOrder) -> None:
+        if order.status == "replaced" and order.replaced_by and not order.legs:
+            self._replaced[order.id] = order
 
     def _pages(self, after: str | None = None, **filters: Any) -> Iterator[WireOrder]:
         """Oldest first. Later pages go by order id, since many orders can share one time."""
