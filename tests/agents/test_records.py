@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from tests.support.markets import daily
 from tests.support.model_server import API_KEY, Reply, call
+from tradewarden import Strategy
 from tradewarden.agents.records import AgentRecords
 from tradewarden.core.errors import InputError
 
@@ -173,3 +174,26 @@ def test_the_bundles_hold_every_run_whatever_the_chunks_and_leave_no_scratch(lab
     assert detail.filter(event_kind="call_summary")["run_id"].to_list() == ids
     assert zipfile.ZipFile(lab.out / "agent_traces.zip").namelist() == [f"{i}.json" for i in ids]
     assert not [*lab.out.glob(".*")]
+
+
+def test_a_run_from_initialize_keeps_its_trace_and_bars_and_positions_read_well(lab):
+    class Early(Strategy):
+        symbols = ("AAA",)
+
+        def initialize(self):
+            self.agents.create(name="reader").run()
+
+        def on_trading_iteration(self):
+            self.submit_order(self.create_order("AAA", 2, "buy"))
+            self.agents["reader"].run(
+                context={"bars": self.get_historical_prices("AAA", 1), "own": self.get_positions()}
+            )
+
+    assert lab.run(Early, lambda request: "done")["agent_runs"] == 2
+    assert len((lab.out / "agent_run_summaries.jsonl").read_text().splitlines()) == 2
+    assert len(zipfile.ZipFile(lab.out / "agent_traces.zip").namelist()) == 2
+    context = lab.requests[-1].context
+    assert context["bars"]["rows"][0][:2] == ["2024-01-02", 100]
+    assert context["own"] == [
+        {"symbol": "AAA", "quantity": 2, "average_price": 101, "market_value": 202}
+    ]

@@ -164,3 +164,19 @@ def test_a_backtest_starts_from_python(capsys):
     result = Hold.backtest("data", "2024-01-03", budget=1020, slippage_bps=0, report=False)
     assert result["final_equity"] == 1055
     assert "1,055.00" in capsys.readouterr().out
+
+
+def test_a_file_that_begins_after_the_open_first_wakes_at_its_first_bar(cli):
+    rows = (f"2024-01-02 10:{minute},100,101,99,100,1000000\n" for minute in range(30, 40))
+    Path("data/AAA.csv").write_text("Date,Open,High,Low,Close,Volume\n" + "".join(rows))
+    Path("buy.py").write_text(STRATEGY.replace("    symbols", '    sleeptime = "1M"\n    symbols'))
+    assert cli(*RUN, "--out", OUT)[0] == 0
+    assert [row["time"] for row in read_rows(OUT / "trades.csv")] == ["2024-01-02T10:30:00-05:00"]
+
+
+def test_a_strategy_that_names_no_symbols_has_those_of_the_folder():
+    class Each(Strategy):
+        def on_trading_iteration(self):
+            self.rebalance(dict.fromkeys(self.symbols, 0.5))
+
+    assert Each.backtest("data", quiet=True, report=False).fills[0].symbol == "AAA"

@@ -14,6 +14,7 @@ from tradewarden.core.orders import Violation
 from tradewarden.risk import form, gate
 from tradewarden.risk.gate import Gate
 from tradewarden.risk.policy import build_policy, parse_limits
+from tradewarden.risk.sizing import claim
 from tradewarden.risk.snapshot import Rate, Snapshot, Working
 from tradewarden.trading.requests import make_request
 
@@ -225,7 +226,7 @@ def test_an_order_is_valued_at_its_worst_price(terms, worth):
 
 def test_a_working_short_in_another_symbol_counts_towards_gross_exposure():
     short = resting("sell", 40, "BBB", limit_price=100)
-    snapshot = world({**SHORTS, "max_gross_exposure_pct": 5}, working=(short,))
+    snapshot = world({**SHORTS, "max_gross_exposure_pct": 5}, elsewhere=claim([short], 0, NO_COSTS))
     assert Gate().check(order(quantity=11), snapshot).max_quantity == 10
 
 

@@ -14,7 +14,9 @@ from typing import Any
 import msgspec
 
 from tradewarden.agents.secrets import register_named_secrets
+from tradewarden.core.clock import DAY, format_interval, to_datetime
 from tradewarden.core.text import redact
+from tradewarden.market.tape import COLUMNS, Bars
 
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _FENCED = re.compile(r"```[\w-]*\s*(.*)```", re.DOTALL)
@@ -53,9 +55,36 @@ def to_plain(value: Any) -> Any:
     return to_plain(_unpacked(value))
 
 
+def short_number(value: float) -> float:
+    """Without the digits that cost tokens and say nothing."""
+    return round(value, 4) if abs(value) >= 1 else float(f"{value:.6g}")
+
+
+def bars_for_model(bars: Bars) -> dict[str, Any]:
+    stamp = "%Y-%m-%d" if bars.seconds == DAY else "%Y-%m-%d %H:%M"
+    rows = [
+        [
+            to_datetime(time, bars.zone).strftime(stamp),
+            *map(short_number, prices),
+            int(volume) if volume >= 1000 else short_number(volume),
+        ]
+        for time, (*prices, volume) in zip(bars.times.tolist(), bars.values.T.tolist(), strict=True)
+    ]
+    return {
+        "symbol": bars.symbol,
+        "interval": format_interval(bars.seconds),
+        "last_close": rows[-1][4] if rows else None,
+        "average_close": short_number(float(bars.close.mean())) if rows else None,
+        "columns": ["time", *COLUMNS],
+        "rows": rows,
+    }
+
+
 def _unpacked(value: Any) -> object:
     if hasattr(type(value), "for_model"):
         return value.for_model()
+    if isinstance(value, Bars):
+        return bars_for_model(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, msgspec.Struct):

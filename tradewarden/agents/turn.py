@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any
 
+from tradewarden.agents.encoding import short_number
 from tradewarden.agents.memory import Memory
-from tradewarden.agents.tools.account import describe_position, price_if_known, short_number
+from tradewarden.agents.tools.account import describe_position, price_if_known
 from tradewarden.agents.tools.orders import describe_order, working_orders
 from tradewarden.core.authority import Caller
 from tradewarden.core.clock import format_interval

@@ -109,7 +109,8 @@ def run_backtest(
             sessions = sessions[-hours.days_per_year :]
         outcome = Outcome(context, prices.source, journal.events, sessions, assembly.sleep_secs)
         outcome.load_benchmark(prices.load)
-    clear_results(folder)
+    agents = context.built_agents
+    clear_results(folder, agents_ran=agents is not None and agents.totals()["agent_runs"] > 0)
 
     if progress is not None:
         progress.start(outcome.banner(), len(sessions))
@@ -142,10 +143,18 @@ def _play(
     """Run the bar loop, note in `outcome` how it ended, and return the failure if there was one."""
     failure: TradewardenError | None = None
     day_done = progress.advance if progress else lambda: None
+    loaded = outcome.context.view.loaded().values()
+    first_bar = min(int(series.starts[0]) for series in loaded if len(series.starts))
     began = time.process_time()
     try:
         drive(
-            assembly.cycle, clock, assembly.hours, outcome.sessions, assembly.sleep_secs, day_done
+            assembly.cycle,
+            clock,
+            assembly.hours,
+            outcome.sessions,
+            assembly.sleep_secs,
+            first_bar,
+            day_done,
         )
     except (RunStopped, KeyboardInterrupt) as stop:
         outcome.status, failure = "stopped", RunError(str(stop) or "interrupted")

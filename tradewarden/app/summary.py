@@ -13,7 +13,6 @@ from tradewarden.app.loading import source_of
 from tradewarden.app.wiring import RunContext
 from tradewarden.backtest.doubts import Doubt, data_doubts, event_doubts, order_doubts
 from tradewarden.backtest.results import (
-    RESULTS_FORMAT,
     BacktestResult,
     daily_closes,
     write_closes,
@@ -23,7 +22,7 @@ from tradewarden.backtest.results import (
 from tradewarden.core.clock import DAY, format_interval
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.core.events import EquityMarked, Event, Fill
-from tradewarden.core.version import __version__
+from tradewarden.core.version import RESULTS_FORMAT, __version__
 from tradewarden.market.series import BarSeries, BarSource, Floats
 from tradewarden.market.view import Loader
 from tradewarden.report.statistics import performance
@@ -59,6 +58,10 @@ class Outcome:
             self.benchmark = own[view.symbols[0]]
 
     @property
+    def shown(self) -> dict[str, BarSeries]:
+        return {**self.context.view.loaded(), self.benchmark.symbol: self.benchmark}
+
+    @property
     def stand_in(self) -> bool:
         agents = self.context.built_agents
         return agents is not None and agents.uses_stand_in
@@ -92,8 +95,9 @@ def conclude(outcome: Outcome, log: Callable[..., dict[str, Any]]) -> BacktestRe
     context.close()
 
     span = hours.bounds(outcome.sessions[0])[0], marks[-1].time if marks else 0
-    shown = {**view.loaded(), outcome.benchmark.symbol: outcome.benchmark}
-    closes = {name: daily_closes(series, view.calendar, *span) for name, series in shown.items()}
+    closes = {
+        name: daily_closes(series, view.calendar, *span) for name, series in outcome.shown.items()
+    }
     write_closes(folder, closes)
     summary = _summary(outcome, equity, _levels(closes[outcome.benchmark.symbol], span[0], times))
     receipt = _receipt(outcome)
@@ -167,8 +171,9 @@ def _doubts(outcome: Outcome, totals: dict[str, Any]) -> Iterator[Doubt]:
             "decision_time",
             f"Agents' orders were delayed by a decision time of {agents.decision_time_secs} s.",
         )
-    yield from event_doubts(outcome.events, context.desk.config.resume_after_days or 0)
-    yield from data_doubts(list(context.view.loaded().values()))
+    pause, zone = context.desk.config.resume_after_days or 0, context.desk.survey.hours.zone
+    yield from event_doubts(outcome.events, pause, zone)
+    yield from data_doubts(list(outcome.shown.values()))
 
 
 def _receipt(outcome: Outcome) -> dict[str, Any]:

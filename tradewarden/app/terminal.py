@@ -109,6 +109,8 @@ def closing_lines(result: BacktestResult) -> Iterator[str]:
         rows += [
             ("Agent runs", f"{summary['agent_runs']:,}"),
             ("Agent failures", f"{summary['agent_failures']:,}"),
+            ("Agent warnings", f"{sum(summary['agent_warnings'].values()):,}"),
+            ("Runs replayed", f"{summary['replayed_runs']:,}"),
             ("Model calls", f"{summary['model_calls']:,}"),
             ("Model cost", f"${summary['cost_usd']:,.4f}"),
         ]

@@ -153,8 +153,8 @@ def assemble(
     own = parse_limits(strategy.risk, f"{type(strategy).__name__}.risk")
     strategy.symbols = list(symbol_list(options.symbols or strategy.symbols))
     policy = build_policy(strategy.symbols, own, limits)
-    strategy.symbols = strategy.symbols or sorted(policy.symbols or ())
-    symbols = tuple(strategy.symbols or every_symbol())
+    strategy.symbols = strategy.symbols or sorted(policy.symbols or ()) or [*every_symbol()]
+    symbols = tuple(strategy.symbols)
     if not symbols:
         raise InputError(
             "paper and live runs need a list of symbols: set `symbols` or pass --symbols"

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from tradewarden.core.clock import NEW_YORK
 from tradewarden.core.events import BreakerChanged, Event, PositionAdjusted
 from tradewarden.core.orders import Order
 from tradewarden.market.series import BarSeries
@@ -51,9 +50,7 @@ def _why_denied(denied: Sequence[Order]) -> str:
     return f"{rule} ({example})" + (f", and also by {some(others)}" if others else "")
 
 
-def event_doubts(
-    events: Iterable[Event], resume_after_days: int, zone: tzinfo = NEW_YORK
-) -> Iterator[Doubt]:
+def event_doubts(events: Iterable[Event], resume_after_days: int, zone: tzinfo) -> Iterator[Doubt]:
     trips: dict[str, list[str]] = {}
     ended = []
     for event in events:

@@ -1,6 +1,6 @@
 """Moves the simulated clock through each session and calls the cycle."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 
@@ -40,8 +40,10 @@ def drive(
     hours: Hours,
     sessions: range,
     sleep_secs: int,
+    first_bar: int,
     day_done: Callable[[], object],
 ) -> None:
+    """Nothing wakes before `first_bar`, when the data begin and there is first a price."""
     length, every = min(sleep_secs, DAY), max(sleep_secs // DAY, 1)
 
     def passing(starts: range, close: int) -> Iterator[tuple[int, int]]:
@@ -59,6 +61,7 @@ def drive(
             cycle.tend()
             cycle.deliver()
         starts = range(0) if number % every else hours.wakes(session, length)
+        starts = starts[bisect_left(starts, first_bar) :] if opened < first_bar else starts
         before = bisect_right(starts, late)
         cycle.wake_each(passing(starts[:before], close))
         clock.now = late

@@ -20,11 +20,15 @@ from tradewarden.core.text import csv_safe, redact
 from tradewarden.market.calendar import Calendar, Ints
 from tradewarden.market.series import CLOSE, OPEN, BarSeries, Floats, resample
 
-RESULTS_FORMAT = 1
 _FILES = (
     *("summary.json", "receipt.json", "trades.csv", "orders.csv", "equity.csv", "tearsheet.html"),
-    *("journal.jsonl", "closes.parquet", "memory.jsonl"),
-    *("agent_run_summaries.jsonl", "agent_traces.zip", "agent_detail.parquet"),
+    *(
+        "journal.jsonl",
+        "closes.parquet",
+        "memory.jsonl",
+        "agent_traces.zip",
+        "agent_detail.parquet",
+    ),
 )
 _ORDER_COLUMNS = (
     *("time", "order_id", "author", "symbol", "side", "quantity", "type", "order_class"),
@@ -58,9 +62,12 @@ class BacktestResult:
         return f"BacktestResult(final_equity={self['final_equity']}, folder={str(self.folder)!r})"
 
 
-def clear_results(folder: Path) -> None:
+def clear_results(folder: Path, *, agents_ran: bool) -> None:
     """Remove an earlier run's files, so that none is taken for this run's. Others stay."""
-    for path in (*(folder / name for name in _FILES), *folder.glob("agent_traces/*.json")):
+    stale = [folder / name for name in _FILES]
+    if not agents_ran:  # one that ran in `initialize` has replaced these with its own
+        stale += [folder / "agent_run_summaries.jsonl", *folder.glob("agent_traces/*.json")]
+    for path in stale:
         path.unlink(missing_ok=True)
 
 

@@ -45,6 +45,7 @@ class PaperBroker:
         self._due: dict[str, int] = {}  # by symbol, when it next has a split, dividend or end
         self._quiet_until, self._version = 0, view.version
         self._saved, self._matched_at = saved, 0
+        self._reserves: dict[str, Decimal] | None = None  # by symbol, at this instant's prices
 
     def account(self) -> Account:
         return self._account.snapshot()
@@ -73,6 +74,8 @@ class PaperBroker:
         earlier, books.outbox = books.outbox, []
         self._exchange.offer(symbol, quote, placed[:1])
         news, books.outbox = books.outbox, earlier
+        if self._reserves is not None:
+            self._reserves[symbol] = self._reserve(symbol)
         self._save()
         if len(placed) > 1 or not news:
             news += [entry.report(now) for entry in placed if entry.status not in FINAL]
@@ -82,6 +85,8 @@ class PaperBroker:
         if entry := self._books.orders.get(order.id):
             self._advance(self._clock.now)  # it may have filled since anyone asked
             self._exchange.end(entry, "canceled", self._clock.now)
+            if self._reserves is not None:
+                self._reserves[entry.request.symbol] = self._reserve(entry.request.symbol)
             self._save()
 
     def lookup(self, order_id: str) -> Sequence[OrderReport]:
@@ -105,7 +110,10 @@ class PaperBroker:
 
     def quiet_until(self) -> int:
         """This holds until bars are loaded anew."""
-        return 0 if self._working or self._books.outbox else self._quiet_until
+        until = 0 if self._books.outbox else self._quiet_until
+        for symbol in self._working:
+            until = min(until, self._exchange.calm.get(symbol, 0))
+        return until
 
     def list_orders(self, since: int | None = None) -> Sequence[OrderReport]:
         return [
@@ -120,10 +128,8 @@ class PaperBroker:
         elif now == self._matched_at:
             return  # no price has changed, and newer orders met it when they came
         self._matched_at = now
-        for symbol in tuple(self._working):
-            self._exchange.catch_up(symbol, now)
-            if symbol in self._working:
-                self._exchange.offer(symbol, self._view.quote(symbol))
+        self._reserves = None
+        self._exchange.advance(now)
 
     def _refusal(self, request: OrderRequest, asset: Asset, last: Decimal | None) -> str | None:
         holding = self._books.holdings.get(request.symbol)
@@ -147,15 +153,18 @@ class PaperBroker:
 
     def _reserved(self) -> Decimal:
         """The buying power that working entries hold."""
-        total = ZERO
-        for symbol, orders in self._working.items():
-            holding = self._books.holdings.get(symbol)
-            for order in orders:
-                request = order.request
-                closes = holding and (holding.quantity > ZERO) == (request.side == "sell")
-                if not closes and not order.parent_id:
-                    price = request.limit_price or to_decimal(self._view.price(symbol) or 0)
-                    total += self._exchange.remaining(order) * price
+        if self._reserves is None:
+            self._reserves = {symbol: self._reserve(symbol) for symbol in self._working}
+        return sum(filter(None, self._reserves.values()), ZERO)
+
+    def _reserve(self, symbol: str) -> Decimal:
+        total, holding = ZERO, self._books.holdings.get(symbol)
+        for order in self._working.get(symbol, ()):
+            request = order.request
+            closes = holding and (holding.quantity > ZERO) == (request.side == "sell")
+            if not closes and not order.parent_id:
+                price = request.limit_price or to_decimal(self._view.price(symbol) or 0)
+                total += self._exchange.remaining(order) * price
         return total
 
     def _place(self, order: Order, now: int) -> list[PaperOrder]:
@@ -194,6 +203,7 @@ class PaperBroker:
         books, view = self._books, self._view
         if self._version != view.version:
             self._due.clear()
+            self._exchange.calm.clear()
         for symbol, after in tuple(books.actions_after.items()):
             if self._due.get(symbol, 0) <= now:
                 self._apply_actions_of(symbol, after, now)

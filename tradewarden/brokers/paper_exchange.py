@@ -1,15 +1,16 @@
 """The paper broker's order book: working orders meet bars and quotes, oldest price first."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from decimal import Decimal
 
 from tradewarden.brokers.paper_account import PaperAccount
 from tradewarden.brokers.paper_books import PaperBooks, PaperOrder
-from tradewarden.brokers.paper_prices import Candle, after_entry, price_at, price_within
+from tradewarden.brokers.paper_prices import Candle, after_entry, calm_range, price_at, price_within
 from tradewarden.core.clock import DAY
 from tradewarden.core.money import ONE, SMALLEST_LOT, ZERO, Costs, round_to, to_decimal
 from tradewarden.core.orders import FINAL, Status, is_crypto
 from tradewarden.market.series import Split
+from tradewarden.market.tape import NEVER
 from tradewarden.market.view import MarketView, Quote
 
 VOLUME_SHARE = 0.25  # of the average of the 20 bars before, the most that one bar fills
@@ -23,12 +24,24 @@ class PaperExchange:
         self._books, self._account, self._view, self._costs = books, account, view, costs
         self.working: dict[str, list[PaperOrder]] = {}  # by symbol
         self._taken: dict[str, tuple[int, float]] = {}  # by symbol: a bar, and what it has filled
+        self.calm: dict[str, int] = {}  # by symbol: until when its orders are sure to just rest
         for order in books.orders.values():
             if order.status not in FINAL:
                 self.add(order)
 
     def add(self, order: PaperOrder) -> None:
         self.working.setdefault(order.request.symbol, []).append(order)
+        self.calm.pop(order.request.symbol, None)
+
+    def advance(self, now: int) -> None:
+        """Match every order against the bars completed by now, and then the price of the moment."""
+        for symbol in [name for name in self.working if self.calm.get(name, 0) <= now]:
+            self.catch_up(symbol, now)
+            if symbol in self.working:
+                self.offer(symbol, self._view.quote(symbol))
+            if (orders := self.working.get(symbol)) and (prices := calm_range(orders)):
+                expiries = [order.expires for order in orders if order.expires]
+                self.calm[symbol] = min(self._view.calm_until(symbol, *prices), *expiries, NEVER)
 
     def remaining(self, order: PaperOrder) -> Decimal:
         left = order.request.quantity - order.filled_quantity
@@ -41,6 +54,9 @@ class PaperExchange:
         if not orders:
             return
         tape = self._view.source_tape(symbol)
+        if rested := bisect_right(tape.ends, min(self.calm.pop(symbol, 0), until)):
+            for order in orders:
+                order.not_before = max(order.not_before, tape.ends[rested - 1])
         active = (order.not_before for order in orders if order.status != "held")
         for index in range(bisect_left(tape.starts, min(active, default=until)), tape.count):
             start, end = tape.starts[index], tape.ends[index]

@@ -1,5 +1,7 @@
 """At what price an order fills, given what is known of a bar. Doubt goes against the order."""
 
+from collections.abc import Iterable
+from math import inf
 from typing import NamedTuple
 
 from tradewarden.brokers.paper_books import PaperOrder
@@ -44,6 +46,24 @@ def price_within(order: PaperOrder, bar: Candle) -> float | None:
     if limit is None or (stop - limit) * sign <= 0:
         return stop
     return limit if (bar.close - limit) * sign <= 0 else None
+
+
+def calm_range(orders: Iterable[PaperOrder]) -> tuple[float, float] | None:
+    """Between which prices nothing happens to any of `orders`; None if something may at any."""
+    floor, ceiling = 0.0, inf
+    for order in orders:
+        request, buying = order.request, order.request.side == "buy"
+        if order.status == "held":
+            continue
+        stopping = request.stop_price is not None and not order.triggered
+        level = request.stop_price if stopping else request.limit_price
+        if level is None or not order.expires or request.time_in_force == "ioc":
+            return None
+        if buying == stopping:
+            ceiling = min(ceiling, float(level))
+        else:
+            floor = max(floor, float(level))
+    return floor, ceiling
 
 
 def after_entry(bar: Candle, price: float, side: str) -> Candle:

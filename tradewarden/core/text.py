@@ -15,6 +15,8 @@ _SECRET_SHAPES = re.compile(
     | (?P<user>://[^/\s:@]*:)[^/\s@]+(?=@)
     """
 )
+# Each shape holds one of these, and looking for them is far quicker than the pattern.
+_SECRET_MARKS = ("sk-", "xai-", "AIza", "ghp_", "xox", "earer ", "=", "://")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -28,6 +30,8 @@ def redact(text: str) -> str:
     """`text` without registered secrets, key-shaped words or credentials in URLs."""
     for secret in _secrets:
         text = text.replace(secret, REDACTED)
+    if not any(mark in text for mark in _SECRET_MARKS):
+        return text
     return _SECRET_SHAPES.sub(lambda m: f"{m['lead'] or m['user'] or ''}{REDACTED}", text)
 
 
@@ -38,4 +42,5 @@ def terminal_safe(text: str) -> str:
 
 def csv_safe(text: str) -> str:
     """`text` as a cell that a spreadsheet will not run as a formula."""
+    text = terminal_safe(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -122,7 +122,7 @@ def make_series(
         starts, ends, values = starts[regular], ends[regular], values[:, regular]
 
     def ex_open(day: date) -> int:
-        return int(hours.opens[np.searchsorted(hours.days[:-1], day_number(day))])
+        return hours.around(day_number(day) * DAY + DAY // 2)[0]  # no session is over by noon UTC
 
     return BarSeries(
         symbol,

@@ -37,6 +37,7 @@ class Bars:
     times: Ints  # the start of each bar
     values: Floats
     zone: tzinfo
+    seconds: int  # the length of a bar
 
     def __len__(self) -> int:
         return len(self.times)
@@ -137,11 +138,14 @@ class Tape:
         return close * float(self._factors[self.count - 1] / self.factor)
 
     def window(self, length: int) -> Bars:
-        known = slice(max(0, self.count - length), self.count)
-        values = self.series.values[:, known].copy()
+        series, count = self.series, self.count
+        known = slice(count - length if count > length else 0, count)
+        values = series.values[:, known].copy()
         if self._factors is not None:
             _adjust(values, self._factors[known] / self.factor)
-        return Bars(self.series.symbol, self.series.starts[known].copy(), values, self.hours.zone)
+        return Bars(
+            series.symbol, series.starts[known].copy(), values, self.hours.zone, series.seconds
+        )
 
     def average_volume(self, count: int) -> float | None:
         """Of the known volumes among the 20 bars before bar `count`, in today's shares."""

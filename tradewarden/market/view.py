@@ -9,8 +9,10 @@ from msgspec import Struct
 from tradewarden.core.clock import DAY, Clock
 from tradewarden.core.errors import InputError
 from tradewarden.market.calendar import Calendar
-from tradewarden.market.series import BarSeries, Dividend, Split, resample
+from tradewarden.market.series import VOLUME, BarSeries, Dividend, Split, resample
 from tradewarden.market.tape import NEVER, Bars, Tape
+
+_CALM_BARS = 512  # how far `calm_until` looks
 
 Loader = Callable[[list[str], int], Mapping[str, BarSeries]]
 
@@ -70,6 +72,11 @@ class MarketView:
         self.version += 1
         for symbol in loaded:
             self.tape(symbol)
+
+    @property
+    def moment(self) -> tuple[int, int] | None:
+        """No price changes while this stays the same. None with a feed, which may at any time."""
+        return (self.clock.now, self.version) if self._feed is None else None
 
     def loaded(self) -> dict[str, BarSeries]:
         """The whole series in use, future included: for reports, never for decisions."""
@@ -155,6 +162,16 @@ class MarketView:
         following = bisect_right(tape.actions, after, key=lambda action: action.time)
         action = tape.actions[following].time if following < len(tape.actions) else NEVER
         return min(action, tape.over_at if self._feed is None else NEVER)
+
+    def calm_until(self, symbol: str, floor: float, ceiling: float) -> int:
+        """Until when, at least, prices stay strictly between the two. For a broker, as above."""
+        if self._feed is not None:
+            return 0
+        tape = self.source_tape(symbol)
+        ahead = tape.series.values[:VOLUME, tape.count : tape.count + _CALM_BARS]
+        reached = ((ahead <= floor) | (ahead >= ceiling)).any(axis=0).tobytes().find(1)
+        start: int = tape.starts[tape.count + (reached if reached >= 0 else ahead.shape[1])]
+        return start
 
     def _fresh_quote(self, feed: QuoteFeed, symbol: str) -> Quote | None:
         latest = feed.latest(symbol)

@@ -14,6 +14,7 @@ from tradewarden.agents.records import AgentRecords, RunSummary, decode_versione
 from tradewarden.core.clock import DAY
 from tradewarden.core.errors import InputError
 from tradewarden.core.events import Event, load_journal
+from tradewarden.core.version import RESULTS_FORMAT
 from tradewarden.market.calendar import Ints
 from tradewarden.report.figures import day
 from tradewarden.report.history import Decision, History
@@ -23,7 +24,6 @@ from tradewarden.report.trades import Trading, trading_of
 if TYPE_CHECKING:
     import polars as pl
 
-RESULTS_FORMAT = 1
 SUMMARY_FILE = "summary.json"
 
 

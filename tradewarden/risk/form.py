@@ -42,12 +42,9 @@ def missing_account(order: Proposal, snap: Snapshot) -> Violation | None:
 
 
 def missing_price(order: Proposal, snap: Snapshot) -> Violation | None:
-    unpriced = [order.symbol] if snap.price is None else []
-    for other in snap.working:
-        if other.last_price is None:
-            unpriced.append(other.request.symbol)
-    if unpriced:
-        return broken("missing_price", f"there is no price for {unpriced[0]}", "known", "unknown")
+    if snap.price is None or snap.elsewhere.unpriced:
+        symbol = order.symbol if snap.price is None else min(snap.elsewhere.unpriced)
+        return broken("missing_price", f"there is no price for {symbol}", "known", "unknown")
     return None
 
 
@@ -99,7 +96,7 @@ def price_collar_pct(order: Proposal, snap: Snapshot) -> Violation | None:
 def self_cross(order: Proposal, snap: Snapshot) -> Violation | None:
     for other in snap.working:
         request = other.request
-        if request.symbol != order.symbol or request.side == order.side:
+        if request.side == order.side:
             continue
         if order.reduces and not other.at_broker:
             continue
@@ -137,11 +134,7 @@ def crosses_zero(order: Proposal, snap: Snapshot) -> Violation | None:
 def shares_reserved(order: Proposal, snap: Snapshot) -> Violation | None:
     if order.quantity > -snap.owned * direction(order.side):
         return None
-    ids = [
-        w.id
-        for w in snap.working
-        if (w.request.symbol, w.request.side) == (order.symbol, order.side)
-    ]
+    ids = [other.id for other in snap.working if other.request.side == order.side]
     why = (
         f"{', '.join(ids)} already claims them; change or cancel it"
         if ids

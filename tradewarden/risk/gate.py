@@ -100,7 +100,7 @@ class Gate:
         )
         lot = ONE if whole or snap.asset is None else snap.asset.lot
         bounds = [v.max_quantity for v in found if v.max_quantity is not None]
-        free = reducible(request.symbol, request.side, snap.owned, snap.held, snap.working)
+        free = reducible(request.side, snap.owned, snap.held, snap.working)
         bound = max(min(bounds, default=ZERO), ZERO)
         for quantity in sorted({round_to(bound, lot), round_to(bound, ONE), free}, reverse=True):
             if ZERO < quantity < request.quantity:
@@ -113,7 +113,7 @@ class Gate:
 def _propose(request: OrderRequest, snap: Snapshot) -> Proposal:
     price = ZERO if snap.price is None else worst_price(request, snap.price, snap.costs)
     reduces = bool(snap.owned) and ZERO < request.quantity <= reducible(
-        request.symbol, request.side, snap.owned, snap.held, snap.working
+        request.side, snap.owned, snap.held, snap.working
     )
     fields: tuple[Any, ...] = (*astuple(request), price, price * request.quantity, reduces)
     return Proposal(*fields)

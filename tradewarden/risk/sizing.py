@@ -3,12 +3,21 @@
 Each supposes that all working orders fill at their worst prices, in the way that adds most risk.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from tradewarden.core.account import Account
-from tradewarden.core.money import HUNDRED, ZERO
-from tradewarden.core.orders import Violation
-from tradewarden.risk.snapshot import Proposal, Snapshot, Working, broken, direction, worst_price
+from tradewarden.core.money import HUNDRED, ZERO, Costs
+from tradewarden.core.orders import Side, Violation
+from tradewarden.risk.snapshot import (
+    Claim,
+    Proposal,
+    Snapshot,
+    Working,
+    broken,
+    direction,
+    worst_price,
+)
 
 _MARK_NOISE = Decimal("0.000001")  # equity and gross exposure are summed in floats
 
@@ -36,18 +45,16 @@ def max_gross_exposure_pct(order: Proposal, snap: Snapshot) -> Violation | None:
         return None
     account = _account(snap)
     used = account.gross - abs(snap.held) * _known(snap.price) + _position(order, snap)
-    if snap.working:
-        used += _growth_elsewhere(order.symbol, account, snap)
+    used += snap.elsewhere.exposure
     return _share_of_equity("max_gross_exposure_pct", "gross exposure", limit, used, order, snap)
 
 
 def cash(order: Proposal, snap: Snapshot) -> Violation | None:
     if order.side == "sell" or not snap.policy.cash_only:
         return None
-    commission, free = snap.costs.commission_per_share, _account(snap).cash
-    for other in snap.working:
-        if other.request.side == "buy":
-            free -= _value(other, snap) + other.quantity * commission
+    commission, free = snap.costs.commission_per_share, _account(snap).cash - snap.elsewhere.cash
+    if snap.working:
+        free -= claim(snap.working, snap.held, snap.costs).cash
     cost = order.value + order.quantity * commission
     if cost <= free:
         return None
@@ -65,7 +72,7 @@ def max_volume_pct(order: Proposal, snap: Snapshot) -> Violation | None:
         return broken("max_volume_pct", f"{order.symbol} has no volume history", limit, "unknown")
     room = volume * limit / HUNDRED
     for other in snap.working:
-        if other.request.symbol == order.symbol and other.request.side == order.side:
+        if other.request.side == order.side:
             room -= other.quantity
     if order.quantity <= room:
         return None
@@ -92,30 +99,27 @@ def _position(order: Proposal, snap: Snapshot) -> Decimal:
     """The value of the position on the order's side, with working orders but not the order."""
     value = snap.held * direction(order.side) * _known(snap.price)
     for other in snap.working:
-        if other.request.symbol == order.symbol and other.request.side == order.side:
-            value += _value(other, snap)
+        if other.request.side == order.side:
+            price = worst_price(other.request, _known(other.last_price), snap.costs)
+            value += other.quantity * price
     return value
 
 
-def _growth_elsewhere(symbol: str, account: Account, snap: Snapshot) -> Decimal:
-    """How far working orders in other symbols may raise the gross exposure."""
-    sides: dict[tuple[str, str], Decimal] = {}
-    growth: dict[str, Decimal] = {}
-    for other in snap.working:
-        name, side = other.request.symbol, other.request.side
-        if name != symbol:
-            holding = account.positions.get(name)
-            held = holding.quantity * _known(other.last_price) if holding else ZERO
-            reach = sides.get((name, side), held * direction(side)) + _value(other, snap, held)
-            sides[name, side] = reach
-            growth[name] = max(growth.get(name, ZERO), reach - abs(held))
-    return sum(growth.values(), ZERO)
-
-
-def _value(order: Working, snap: Snapshot, held: Decimal = ZERO) -> Decimal:
-    last = _known(order.last_price)
-    closes = held * direction(order.request.side) < ZERO  # an exit takes off what is marked
-    return order.quantity * (last if closes else worst_price(order.request, last, snap.costs))
+def claim(working: Sequence[Working], held: Decimal, costs: Costs) -> Claim:
+    """What one symbol's working orders claim, beside the account's `held` shares of it."""
+    cash = exposure = ZERO
+    reach: dict[Side, Decimal] = {}
+    for order in working:
+        request, last = order.request, order.last_price
+        if last is None:
+            return Claim(unpriced=frozenset([request.symbol]))
+        worst, along = worst_price(request, last, costs), held * direction(request.side) * last
+        if request.side == "buy":
+            cash += order.quantity * (worst + costs.commission_per_share)
+        price = last if along < ZERO else worst  # an exit takes off what is marked
+        reach[request.side] = reach.get(request.side, along) + order.quantity * price
+        exposure = max(exposure, reach[request.side] - abs(along))
+    return Claim(cash, exposure)
 
 
 def _account(snap: Snapshot) -> Account:

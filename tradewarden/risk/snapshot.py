@@ -34,6 +34,27 @@ class Working(Struct, frozen=True, gc=False):
     at_broker: bool = True  # false while it awaits approval, or is lost and withdrawn
 
 
+class Claim(Struct, frozen=True, gc=False):
+    """What working orders would use up if they all filled at their worst prices."""
+
+    cash: Decimal = ZERO
+    exposure: Decimal = ZERO  # how far gross exposure may rise
+    unpriced: frozenset[str] = frozenset()  # symbols left out of both for want of a price
+
+    def plus(self, other: "Claim") -> "Claim":
+        return Claim(
+            self.cash + other.cash, self.exposure + other.exposure, self.unpriced | other.unpriced
+        )
+
+    def less(self, other: "Claim") -> "Claim":
+        return Claim(
+            self.cash - other.cash, self.exposure - other.exposure, self.unpriced - other.unpriced
+        )
+
+
+NO_CLAIM = Claim()
+
+
 class Rate(Struct, frozen=True, gc=False):
     """Orders sent lately by one agent, or by everyone when `agent` is empty."""
 
@@ -43,7 +64,7 @@ class Rate(Struct, frozen=True, gc=False):
 
 
 class Snapshot(Struct, frozen=True, gc=False):
-    """`price`, `asset` and `owned` are those of the order's symbol. None means unavailable."""
+    """`price`, `asset`, `owned` and `working` are the order's symbol's. None is unavailable."""
 
     now: int
     caller: Caller
@@ -55,7 +76,8 @@ class Snapshot(Struct, frozen=True, gc=False):
     price_age_secs: int = 0
     owned: Decimal = ZERO  # the deployment's share of the account's position
     held: Decimal = ZERO  # the account's whole position
-    working: tuple[Working, ...] = ()  # against a position of ours, only that symbol's
+    working: tuple[Working, ...] = ()
+    elsewhere: Claim = NO_CLAIM  # of working orders in other symbols; not gathered for an exit
     average_volume: Decimal | None = None
     volume_optional: bool = False
     calendar_open: bool = True
@@ -103,9 +125,7 @@ def worst_price(request: OrderRequest, last: Decimal, costs: Costs) -> Decimal:
     return last * (ONE + costs.slippage)
 
 
-def reducible(
-    symbol: str, side: Side, owned: Decimal, held: Decimal, working: Sequence[Working]
-) -> Decimal:
+def reducible(side: Side, owned: Decimal, held: Decimal, working: Sequence[Working]) -> Decimal:
     """How much of our position `side` could close, beyond what working orders already claim."""
     free = min(owned, held) if side == "sell" else -max(owned, held)
     if free <= ZERO:
@@ -114,7 +134,7 @@ def reducible(
         return free
     others = abs(held) - free
     for order in working:
-        if order.request.symbol == symbol and order.request.side == side:
+        if order.request.side == side:
             # A person's order draws on the person's shares first.
             theirs = ZERO if order.ours else min(others, order.quantity)
             others -= theirs

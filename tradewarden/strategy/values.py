@@ -34,6 +34,10 @@ class Position(Struct, frozen=True, gc=False):
     def market_value(self) -> float:
         return self.quantity * (self._view.price(self.symbol) or self.average_price)
 
+    def for_model(self) -> dict[str, object]:
+        names = ("symbol", "quantity", "average_price", "market_value")
+        return {name: getattr(self, name) for name in names}
+
     def __repr__(self) -> str:
         return f"Position({self.symbol} {self.quantity:g} at {self.average_price:g})"
 

@@ -19,6 +19,7 @@ _KEEP_ORDERS, _KEEP_ACTIVITIES = 3 * DAY, 45 * DAY
 class Book(Struct):
     orders: dict[str, Order] = {}
     working: dict[str, Order] = {}  # the orders that are not final
+    working_in: dict[str, dict[str, Order]] = {}  # the same, by symbol
     positions: Holdings = {}  # what this deployment bought or adopted
     plans: dict[str, ev.Plan] = {}
     halt: ev.TradingState = "active"  # as a person or recovery set it; see `state`
@@ -40,7 +41,10 @@ class Book(Struct):
     activities: dict[str, int] = {}  # the ids that are booked, and their times
 
     def __post_init__(self) -> None:
-        self.working = {key: order for key, order in self.orders.items() if not order.is_final}
+        self.working, self.working_in = {}, {}
+        for order in self.orders.values():
+            if not order.is_final:
+                _start_working(self, order)
 
     @property
     def state(self) -> ev.TradingState:
@@ -49,6 +53,9 @@ class Book(Struct):
     def owned(self, symbol: str) -> Decimal:
         holding = self.positions.get(symbol)
         return holding.quantity if holding else ZERO
+
+    def working_orders(self, symbol: str) -> list[Order]:
+        return [*orders.values()] if (orders := self.working_in.get(symbol)) else []
 
     def apply(self, event: ev.Event) -> None:
         if fold := _FOLDS.get(type(event)):
@@ -76,6 +83,18 @@ def fold(events: Iterable[ev.Event]) -> Book:
     return book
 
 
+def _start_working(book: Book, order: Order) -> None:
+    book.working[order.id] = book.working_in.setdefault(order.request.symbol, {})[order.id] = order
+
+
+def _stop_working(book: Book, order: Order) -> None:
+    if book.working.pop(order.id, None) is not None:
+        others = book.working_in[order.request.symbol]
+        del others[order.id]
+        if not others:
+            del book.working_in[order.request.symbol]
+
+
 def _count(book: Book, time: int, agents: tuple[str, ...], bar: int) -> None:
     book.sent_times.setdefault("", []).append(time)
     for agent in agents:
@@ -89,7 +108,7 @@ def _proposed(book: Book, event: ev.OrderProposed) -> None:
     if order.status == "denied":
         return
     if order.status not in FINAL:
-        book.working[order.id] = order
+        _start_working(book, order)
     book.sent_ids.setdefault(order.request.symbol, []).append(order.id)
     if not order.plan_id:
         _count(book, order.time, order.agents, order.bar)
@@ -99,7 +118,8 @@ def _proposed(book: Book, event: ev.OrderProposed) -> None:
             leg.id, leg.request, leg.parent_id = order.id + suffix, request, order.id
             leg.broker_id = leg.replaces = leg.withdrawn_by = ""
             leg.status, leg.filled_quantity, leg.filled_value, leg.fee = "held", ZERO, ZERO, ZERO
-            book.orders[leg.id] = book.working[leg.id] = leg
+            book.orders[leg.id] = leg
+            _start_working(book, leg)
 
 
 def _updated(book: Book, event: ev.OrderUpdated) -> None:
@@ -120,11 +140,12 @@ def _updated(book: Book, event: ev.OrderUpdated) -> None:
     if event.withdrawn_by:
         order.withdrawn_by = event.withdrawn_by
     if event.status in FINAL:
-        book.working.pop(order.id, None)
+        _stop_working(book, order)
         if unsent and event.status != "filled" and not order.filled_quantity:
-            for leg in tuple(book.working.values()):
+            for leg in book.working_orders(order.request.symbol):
                 if leg.parent_id == order.id:
-                    book.working.pop(leg.id).status = "canceled"  # it never reached the broker
+                    leg.status = "canceled"  # it never reached the broker
+                    _stop_working(book, leg)
 
 
 def _filled(book: Book, fill: ev.Fill) -> None:

@@ -34,7 +34,7 @@ class Dealer:
         if not door.is_open:
             return request, NOT_STARTED, []
         account, request = door.fresh_account(), self._prepare(request)
-        if not self._book.working:
+        if request.symbol not in self._book.working_in:
             return request, door.verdict(request, caller, account), []
         verdict, blockers = self._clearing_the_way(request, caller, account)
         closable = -self._book.owned(request.symbol) * direction(request.side)
@@ -95,7 +95,7 @@ class Dealer:
     ) -> Order | Plan | None:
         door, book, owned = self._door, self._book, self._book.owned(symbol)
         request = market_order(symbol, "sell" if owned >= ZERO else "buy", abs(owned))
-        mine = [order for order in book.working.values() if order.request.symbol == symbol]
+        mine = book.working_orders(symbol)
         leaving = [o for o in mine if owned and in_flight(o) and o.request.side == request.side]
         request = replace(request, quantity=request.quantity - sum(o.remaining for o in leaving))
         if cancel_entries:

@@ -49,7 +49,7 @@ class Desk:
         self.ledger = Ledger(journal, book, view.clock)
         self.listeners = self.ledger.listeners  # called with each event, under the lock
         self.survey = Survey(
-            book, broker, view, config.costs, volume_optional=config.volume_optional
+            self.ledger, broker, view, config.costs, volume_optional=config.volume_optional
         )
         self._door = Door(
             config.deployment, self.ledger, self.survey, broker, view.clock, config.approval_secs
@@ -109,11 +109,10 @@ class Desk:
         with self.lock:
             door = self._door
             door.poll(deep)
-            if self.book.working:
-                door.follow_up()
+            loose_ends = bool(self.book.working) and door.follow_up()
             if self.book.plans and door.is_open:
                 self._plans.advance_all()
-            if not (self.book.working or self.book.plans):
+            if not (loose_ends or self.book.plans):
                 self.ledger.settled_until = self.broker.quiet_until()
 
     def check(self, request: OrderRequest) -> Verdict:

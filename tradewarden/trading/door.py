@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 NO_ANSWER = (BrokerUnavailable, DataError)
 LONGEST_REASON = 2000
 _RESEND_AFTER_SECS = 2
+_LOOSE = frozenset({"unknown", "pending_cancel", "pending_approval"})
 
 
 def denial(code: str, message: str) -> Verdict:
@@ -186,10 +187,11 @@ class Door:
                 self.ledger.record(OrderUpdated(now, order.id, "pending_cancel", note=note))
             self._ask_to_cancel(order)
 
-    def follow_up(self) -> None:
-        """Look for orders whose outcome is unknown, and repeat cancels that may have been lost."""
+    def follow_up(self) -> bool:
+        """Look for unknown orders and repeat lost cancels. Returns whether any needed a look."""
         now = self.clock.now
-        for order in tuple(self._working):
+        loose = [order for order in self._working if order.status in _LOOSE or order.withdrawn_by]
+        for order in loose:
             if order.status == "unknown":
                 self._resolve(order, now)
             if order.status == "pending_cancel":
@@ -202,6 +204,7 @@ class Door:
         if self._last_try or self._alerted:
             self._last_try = {k: t for k, t in self._last_try.items() if k in self.book.working}
             self._alerted &= self.book.working.keys()
+        return bool(loose)
 
     def expire_approval(self, order: Order) -> None:
         if order.status == "pending_approval" and (now := self.clock.now) >= order.deadline:

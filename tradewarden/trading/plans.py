@@ -102,7 +102,7 @@ class Plans:
         holding = account.positions.get(symbol) if account else self._book.positions.get(symbol)
         held = holding.quantity if holding else ZERO
         owned = self._survey.within_reach(symbol, owned, held)
-        return reducible(symbol, request.side, owned, held, self._survey.working(ignoring, symbol))
+        return reducible(request.side, owned, held, self._survey.working(ignoring, symbol))
 
     def _cancel(self, plan: Plan) -> bool:
         """Whether what stood in the plan's way is gone."""

@@ -71,13 +71,17 @@ def size_legs(lines: list[Line], equity: Decimal, costs: Costs) -> list[Leg]:
     """Trade towards the weights of what `equity` will be once the costs are paid."""
     turnover = [(abs(line.weight * equity / line.price - line.owned), line.price) for line in lines]
     bill = sum((shares * _cost(price, costs) for shares, price in turnover), ZERO)
+    # A position at its weight is not trimmed to pay for the others: it may be halted.
+    settled = [shares * price < CENT for shares, price in turnover]
     equity = max(equity - (bill + CENT if bill else ZERO), ZERO)
     exits: list[Leg] = []
     gaps: list[tuple[Line, Side, Decimal]] = []
     room = sum((abs(line.weight) for line in lines), ZERO) * equity
-    for line in lines:
+    for line, stays in zip(lines, settled, strict=True):
         side: Side = "buy" if (line.weight or line.owned) > ZERO else "sell"
         have, want = line.owned * direction(side), abs(line.weight) * equity / line.price
+        if stays and line.weight:
+            want = have
         if have < ZERO:  # the position changes sides
             exits.append(Leg(market_order(line.symbol, side, -have), True))
             have = ZERO

@@ -4,6 +4,8 @@ import logging
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from tradewarden.brokers.protocol import Broker
 from tradewarden.core.account import Account, Asset, Holdings
@@ -15,8 +17,12 @@ from tradewarden.core.orders import Order, OrderReport, OrderRequest
 from tradewarden.market.calendar import Hours
 from tradewarden.market.view import MarketView
 from tradewarden.risk.policy import Policy
-from tradewarden.risk.snapshot import Rate, Snapshot, Working
-from tradewarden.trading.book import Book
+from tradewarden.risk.sizing import claim
+from tradewarden.risk.snapshot import NO_CLAIM, Claim, Rate, Snapshot, Working
+from tradewarden.trading.claims import Claims
+
+if TYPE_CHECKING:
+    from tradewarden.trading.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +31,17 @@ UNREADABLE = (BrokerError, DataError, InputError)
 
 class Survey:
     def __init__(
-        self, book: Book, broker: Broker, view: MarketView, costs: Costs, *, volume_optional: bool
+        self,
+        ledger: "Ledger",
+        broker: Broker,
+        view: MarketView,
+        costs: Costs,
+        *,
+        volume_optional: bool,
     ) -> None:
-        self._book, self._broker, self._view, self._clock = book, broker, view, view.clock
+        self._ledger, self._book, self._broker = ledger, ledger.book, broker
+        self._view, self._clock = view, view.clock
+        self._claims: Claims | None = None  # made when first needed, as it hears every event
         self.costs, self._volume_optional = costs, volume_optional
         self.policy = Policy(symbols=frozenset())  # nothing may be bought until the desk opens
         self.hours: Hours = view.calendar.stocks
@@ -75,9 +89,7 @@ class Survey:
         """Our orders that may fill, with how much. Held legs claim what their entry has filled."""
         working, counted = self._book.working, list[tuple[Order, Decimal]]()
         pairs: dict[str, int] = {}
-        for order in working.values():
-            if symbol and order.request.symbol != symbol:
-                continue
+        for order in self._book.working_orders(symbol) if symbol else working.values():
             if order.id in ignoring or order.parent_id in ignoring:
                 continue
             quantity = order.remaining
@@ -94,30 +106,41 @@ class Survey:
             counted.append((order, quantity))
         return counted
 
-    def working(
-        self, ignoring: Collection[str] = (), symbol: str | None = None
-    ) -> tuple[Working, ...]:
-        """Everyone's working orders, or those in one `symbol`, with their last prices."""
-        if not self._book.working and not self.foreign_orders:
+    def working(self, ignoring: Collection[str], symbol: str) -> tuple[Working, ...]:
+        """Everyone's working orders in `symbol`, with its last price."""
+        if symbol not in self._book.working_in and not self.foreign_orders:
             return ()
-        found, prices = list[Working](), dict[str, Decimal | None]()
-
-        def last(name: str) -> Decimal | None:
-            if name not in prices:
-                prices[name] = self.price(name)
-            return prices[name]
-
-        for order, size in self.counted(ignoring, symbol):
-            status, request = order.status, order.request
+        ours, found = self.counted(ignoring, symbol), list[Working]()
+        theirs = [
+            (report, report.request)
+            for report in self.foreign_orders
+            if report.request and report.request.symbol == symbol and report.status != "held"
+        ]
+        last = self.price(symbol) if ours or theirs else None
+        for order, size in ours:
+            status = order.status
             absent = status == "pending_approval" or (status == "unknown" and order.withdrawn_by)
-            found.append(Working(order.id, request, size, last(request.symbol), True, not absent))
-        for report in self.foreign_orders:
-            theirs = report.request
-            if theirs and report.status != "held" and symbol in (None, theirs.symbol):
-                price = last(theirs.symbol) or theirs.limit_price or theirs.stop_price
-                size = theirs.quantity - report.filled_quantity
-                found.append(Working(report.id, theirs, size, price, False))
+            found.append(Working(order.id, order.request, size, last, True, not absent))
+        for report, request in theirs:
+            price = last or request.limit_price or request.stop_price
+            size = request.quantity - report.filled_quantity
+            found.append(Working(report.id, request, size, price, False))
         return tuple(found)
+
+    def _elsewhere(
+        self, symbol: str, account: Account | None, ignoring: Collection[str], *, supposed: bool
+    ) -> Claim:
+        """What working orders in the other symbols claim. A `supposed` account is not the real."""
+
+        def claim_of(name: str) -> Claim:
+            held = account.positions.get(name) if account else None
+            return claim(self.working(ignoring, name), held.quantity if held else ZERO, self.costs)
+
+        self._claims = self._claims or Claims(self._book, self._ledger.listeners)
+        theirs = (report.request.symbol for report in self.foreign_orders if report.request)
+        reusable = account and not (ignoring or supposed or self.foreign_orders)
+        moment = self._view.moment if reusable else None
+        return self._claims.outside(symbol, chain(self._book.working_in, theirs), claim_of, moment)
 
     def within_reach(self, symbol: str, owned: Decimal, held: Decimal) -> Decimal:
         """Our position less an unexplained shortfall, which a person's shares must not cover."""
@@ -159,7 +182,10 @@ class Survey:
             age,
             self.within_reach(symbol, owned, whole) if book.blocked and owned else owned,
             whole,
-            self.working(ignoring, symbol if closing else None),
+            self.working(ignoring, symbol),
+            self._elsewhere(symbol, account, ignoring, supposed=positions is not None)
+            if (book.working or self.foreign_orders) and not closing
+            else NO_CLAIM,
             self._volume(symbol) if price is not None and not closing else None,
             self._volume_optional or closing,
             is_open,

@@ -2,16 +2,12 @@
 
 from typing import Any
 
+from tradewarden.agents.encoding import short_number
 from tradewarden.agents.tools.registry import Tool, function_tool
 from tradewarden.core.account import Account
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.market.view import MarketView
 from tradewarden.trading.desk import Desk
-
-
-def short_number(value: float) -> float:
-    """Without the digits that cost tokens and say nothing."""
-    return round(value, 4) if abs(value) >= 1 else float(f"{value:.6g}")
 
 
 def price_if_known(view: MarketView, symbol: str) -> float | None:

@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tradewarden.agents.tools.account import short_number
+from tradewarden.agents.encoding import bars_for_model, short_number
 from tradewarden.agents.tools.registry import Tool, ToolError, add_to_trace, function_tool
-from tradewarden.core.clock import DAY, format_interval, parse_interval, to_datetime
+from tradewarden.core.clock import parse_interval, to_datetime
 from tradewarden.core.errors import InputError
 from tradewarden.core.orders import clean_symbol
-from tradewarden.market.tape import COLUMNS
 from tradewarden.market.view import MarketView
 
 MOST_BARS = 10_000
@@ -62,25 +61,6 @@ def market_tools(view: MarketView) -> list[Tool]:
         seconds = parse_interval(interval) if interval else view.bar_seconds
         if length > MOST_BARS:
             raise ToolError("invalid_arguments", f"length can be at most {MOST_BARS}")
-        bars = view.history(symbol := clean_symbol(symbol), length, seconds)
-        stamp = "%Y-%m-%d" if seconds == DAY else "%Y-%m-%d %H:%M"
-        rows = [
-            [
-                to_datetime(time, bars.zone).strftime(stamp),
-                *map(short_number, prices),
-                int(volume) if volume >= 1000 else short_number(volume),
-            ]
-            for time, (*prices, volume) in zip(
-                bars.times.tolist(), bars.values.T.tolist(), strict=True
-            )
-        ]
-        return {
-            "symbol": symbol,
-            "interval": format_interval(seconds),
-            "last_close": rows[-1][4] if rows else None,
-            "average_close": short_number(float(bars.close.mean())) if rows else None,
-            "columns": ["time", *COLUMNS],
-            "rows": rows,
-        }
+        return bars_for_model(view.history(clean_symbol(symbol), length, seconds))
 
     return [function_tool(market_last_price), function_tool(market_historical_prices)]

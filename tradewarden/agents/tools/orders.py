@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tradewarden.agents.tools.account import short_number
+from tradewarden.agents.encoding import short_number
 from tradewarden.agents.tools.registry import Tool, ToolError, function_tool, seconds_to_spare
 from tradewarden.core.orders import PRICE_FIELDS, Order, OrderRequest, Side, TimeInForce, Verdict
 from tradewarden.trading.desk import Desk
