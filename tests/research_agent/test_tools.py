@@ -179,7 +179,7 @@ def test_a_staged_order_waits_for_a_person_and_the_gate(lab, cli, calendar, monk
             world.wake(leader, bar)
         world.export(monkeypatch)
         order = {"symbol": "SPY", "side": "buy", "quantity": 10, "reason": "asked"}
-        _, (staged, again, too_big, portfolio) = results_of(
+        run, (staged, again, too_big, portfolio) = results_of(
             lab,
             act(
                 ("stage_order", order),
@@ -190,6 +190,7 @@ def test_a_staged_order_waits_for_a_person_and_the_gate(lab, cli, calendar, monk
         )
         assert staged == again and staged["status"] == "pending_approval"
         assert too_big["status"] == "denied"
+        assert staged["note"] in run["warnings"][0] and "(denied)" in run["warnings"][1]
         assert [each["status"] for each in portfolio["orders"]] == ["pending_approval"]
         assert world.sim.placed() == []
         assert cli("approve", staged["note"].partition(":")[0])[0] == 0

@@ -73,6 +73,8 @@ def print_outcome(store: Store, run: Run, sheets: Iterable[Path], *, hints: bool
             tell(f'To reply: tradewarden research --continue {run.id} "..."')
     elif run.answer and run.status == "done":
         _print_answer(run)
+    elif run.status in ("failed", "stopped"):
+        _print_caveats(run.warnings)
     for path in sheets:
         say(f"Tear sheet: {path}")
     waiting = view.parked(store, run)
@@ -122,7 +124,11 @@ def _print_experiment(result: dict[str, Any]) -> None:
     _print_lines({name: figures})
     _print_lines({key: result[key] for key in _WHAT_WAS_TESTED if key in result})
     say(f"In full: tradewarden experiments show {result['experiment_id']}")
-    for warning in result["warnings"]:
+    _print_caveats(result["warnings"])
+
+
+def _print_caveats(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         say(f"Caveat: {warning}")
 
 
@@ -146,5 +152,4 @@ def _print_answer(run: Run) -> None:
             say(f"[{mark}] returned by {source}")
     if unverified := [figure.text for figure in run.figures if not figure.tool]:
         say(f"Unverified: no tool returned {', '.join(unverified)}.")
-    for warning in run.warnings:
-        say(f"Caveat: {warning}")
+    _print_caveats(run.warnings)

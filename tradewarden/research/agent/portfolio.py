@@ -6,12 +6,14 @@ import msgspec
 
 from tradewarden.agents.tools.registry import ToolError
 from tradewarden.core.errors import InputError
+from tradewarden.core.orders import OrderRequest
 from tradewarden.research.agent.bench import BENCH
 from tradewarden.state.experiments import fingerprint
 from tradewarden.state.store import Put
 
 if TYPE_CHECKING:
     from tradewarden.app.operator import Operator
+    from tradewarden.research.agent.work import Work
 
 _STAGED = "staged"
 _SHOWN = ("deployment", "mode", "state", "cash", "equity", "gross", "positions", "limits")
@@ -42,7 +44,17 @@ def stage_order(
     from tradewarden.trading.requests import make_request
 
     work = BENCH.get().work
-    request = make_request(symbol, side, quantity, limit_price=limit_price)
+    outcome = _stage_once(
+        work, make_request(symbol, side, quantity, limit_price=limit_price), reason
+    )
+    # The person hears of it whatever the model goes on to say, and if it says nothing.
+    told = f"It proposed an order ({outcome['status'].replace('_', ' ')}). {outcome['note']}"
+    if told not in work.run.warnings:
+        work.run.warnings.append(told)
+    return outcome
+
+
+def _stage_once(work: "Work", request: OrderRequest, reason: str) -> Any:
     run, store = work.run, work.store
     key = f"{run.id}/{fingerprint([run.iterations, len(work.transcript.turns), request])[:16]}"
     # A step may be done twice, so the intent is stored first and outlives the step.
