@@ -73,6 +73,27 @@ def test_a_limit_exit_that_takes_anothers_place_leaves_the_stop_not_the_first_li
     assert (resting(sim), us.book.plans) == ([("stop", 10)], {})
 
 
+def test_a_limit_exit_that_fills_between_two_reads_costs_the_rest_no_stop(sim, us):
+    def fill_before_the_positions(stage, request, body):
+        if "positions" in request and len(sim.placed()) == 2:
+            sim.hold_fills = False
+
+    us.order("buy", 10, stop_loss_price=90)
+    sim.hold_fills, sim.on_request = True, fill_before_the_positions
+    us.order("sell", 3, limit_price=100)
+    us.wake()
+    assert (resting(sim), us.book.plans) == ([("stop", 7)], {})
+
+
+def test_what_a_sale_after_the_close_leaves_has_its_stop_that_night(calendar):
+    bench, _ = guarded(calendar)
+    bench.close()
+    bench.order("sell", 30, caller=STRATEGY_HOOK)
+    assert stopped(bench) == 70
+    bench.next()
+    assert (bench.held(), stopped(bench), bench.book.plans) == (70, 70, {})
+
+
 def test_a_change_that_the_broker_rejects_keeps_the_stop_waiting(calendar):
     bench, order = resting_limit_exit(calendar)
     bench.broker.faults = ["reject"]

@@ -197,10 +197,11 @@ class Plans:
         door.place(request, verdict, caller, reason, step.order_id, plan)
 
     def _protect(self, plan: Plan) -> bool:
-        door, orders = self._door, self._book.orders
+        now, orders = self._door.clock.now, self._book.orders
         if not plan.protections:
             return True
-        if door.clock.now < plan.deadline and self._exits_in_flight(plan):
+        # A sale that is queued for the open is not waited for: the daemon may be gone by then.
+        if now < plan.deadline and self._exits_in_flight(plan) and self._survey.hours.is_open(now):
             return False
         if plan.kind == "change" and plan.steps[0].size == "reduce":
             changed = orders.get(plan.steps[0].order_id)

@@ -60,6 +60,8 @@ class Protection:
 
     def _place_again(self, plan: Plan, step: Step, account: Account) -> bool:
         request = step.request
+        if self._fill_is_unbooked(request, account):
+            return False
         size = min(self._wanted(plan, step), self._free_shares(request, account))
         if (request.time_in_force != "day" or request.oco) and not is_crypto(request.symbol):
             size = round_to(size, ONE)  # brokers take fractions in simple day orders only
@@ -91,6 +93,15 @@ class Protection:
             return None
         plan = replace(plan, deadline=self._survey.deadline(caller))  # it is never too late
         return door.place(request, verdict, caller, reason, order_id, plan)
+
+    def _fill_is_unbooked(self, request: OrderRequest, account: Account) -> bool:
+        """An exit that filled between the poll and the account would be taken off twice."""
+        symbol, side = request.symbol, request.side
+        gone = unaccounted(symbol, account, self._book) * direction(side)
+        if gone <= ZERO or symbol in self._book.blocked:
+            return False
+        counted = self._survey.counted((), symbol)
+        return gone <= sum(size for order, size in counted if order.request.side == side)
 
     def _wanted(self, plan: Plan, step: Step) -> Decimal:
         orders, request = self._book.orders, step.request
