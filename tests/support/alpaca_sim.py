@@ -138,10 +138,6 @@ class AlpacaSim(Exchange):
         self.execute(order, quantity, price)
 
     @locked
-    def set_status(self, client_id, status):
-        self.move(self.by_client_id[client_id], status)
-
-    @locked
     def place(self, symbol, side, qty=None, **fields):
         """An order that reaches the account some other way, as a person's does."""
         kind = "limit" if "limit_price" in fields else "market"

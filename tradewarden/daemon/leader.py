@@ -23,10 +23,11 @@ from tradewarden.core.clock import Clock, format_interval
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.core.events import Event, Fill, OrderUpdated
 from tradewarden.core.money import to_decimal
+from tradewarden.daemon.event_log import log_event
 from tradewarden.daemon.metrics import Metrics
 from tradewarden.daemon.tending import Tender
 from tradewarden.daemon.wakes import Threshold, Wakes
-from tradewarden.daemon.watch import Watch, log_event, note_agent_run
+from tradewarden.daemon.watch import Watch, note_agent_run
 from tradewarden.state.heartbeat import Heartbeat
 from tradewarden.state.store import Store
 from tradewarden.strategy.base import Strategy

@@ -33,9 +33,7 @@ log = logging.getLogger(__name__)
 Outcome = Literal["done", "failed"]
 
 _OPENING, _CLOSING, _CLOSED = range(3)
-_LATEST_CLOSE_SECS = (
-    5 * MINUTE
-)  # into the next session; any later and its equity is not the close's
+_LATEST_CLOSE_SECS = 5 * MINUTE  # into the next session; any later, equity is not the close's
 _MOST_SKIPS = 100
 
 

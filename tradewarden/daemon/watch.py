@@ -1,6 +1,5 @@
-"""What the outside sees of a leader: its log, its gauges and the pulse that `status` reads."""
+"""What the outside sees of a leader: its gauges, and the pulse that `status` reads."""
 
-import logging
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, get_args
@@ -12,7 +11,6 @@ from tradewarden.app.live import LiveDesk
 from tradewarden.app.pulse import take_pulse
 from tradewarden.app.status import Status, describe
 from tradewarden.core import events
-from tradewarden.core.clock import to_datetime
 from tradewarden.core.errors import BrokerError, BrokerRejected, DataError
 from tradewarden.core.money import ZERO
 from tradewarden.core.orders import FINAL
@@ -20,12 +18,9 @@ from tradewarden.core.orders import Status as OrderStatus
 from tradewarden.daemon.metrics import Metrics
 from tradewarden.daemon.tending import Tender
 from tradewarden.daemon.wakes import Wakes
-from tradewarden.report import wording
 
 if TYPE_CHECKING:
     from tradewarden.agents.records import RunSummary
-
-log = logging.getLogger("tradewarden.daemon")
 
 _ACCOUNT_SECS = 15  # between readings, while nothing fills
 _SNAPSHOT_EVENTS = 2000
@@ -116,30 +111,3 @@ def note_agent_run(live: LiveDesk, metrics: Metrics, run: "RunSummary") -> None:
         key = f"agent {run.agent} {run.error_code}"
         with live.desk.lock:
             live.desk.ledger.note("alert", text, code="agent_failed", key=key, run_id=run.run_id)
-
-
-def log_event(event: events.Event) -> None:
-    """A listener for the desk."""
-    match event:
-        case events.OrderProposed(order=order):
-            denied = ",".join(broken.code for broken in order.verdict.violations)
-            fields = {"order_id": order.id, "author": order.author}
-            what = {"order": wording.trade(order.request), "rules": denied}
-            verdict = "waits for approval" if order.status == "pending_approval" else "allowed"
-            log.info(f"order {'denied' if denied else verdict}", extra=fields | what)
-        case events.OrderUpdated():
-            log.info(
-                f"order {event.status}", extra={"order_id": event.order_id, "note": event.note}
-            )
-        case events.Fill():
-            log.info("fill", extra={"order_id": event.order_id, "fill": wording.filled(event)})
-        case events.BarDecided():
-            level = logging.INFO if event.outcome == "done" else logging.WARNING
-            fields = {"bar": to_datetime(event.bar).isoformat(), "note": event.note}
-            log.log(level, f"bar {event.outcome}", extra=fields)
-        case events.Note():
-            level = logging.WARNING if event.kind == "alert" else logging.INFO
-            log.log(level, event.text, extra={"kind": event.kind})
-        case events.HaltChanged() | events.BreakerChanged() | events.EntriesBlocked():
-            if told := wording.happening(event):
-                log.warning(told.label, extra={"note": told.text})
