@@ -77,6 +77,7 @@ def test_on_both_apis_ten_times_the_account_is_denied(request, lab, cli, monkeyp
     )
     assert code == 0, err
     assert "No LLM ran" not in out
+    assert "knowledge cutoff" in out
     denied = rows("orders.csv")[0]
     assert (denied["symbol"], denied["author"], denied["status"]) == (
         "SPY" if real else "STEADY",

@@ -95,6 +95,11 @@ def closing_lines(result: BacktestResult) -> Iterator[str]:
     summary = result.summary
     yield ""
     doubts = [doubt["text"] for doubt in summary["doubts"] if doubt["code"] not in _IN_BANNER]
+    if summary["agent_runs"]:
+        from tradewarden.report.doubts import agent_doubts
+        from tradewarden.report.folder import RunFolder
+
+        doubts += agent_doubts(RunFolder(result.folder))
     yield from [*doubts, ""] if doubts else ()
     rows = [
         ("Final equity", f"{summary['final_equity']:,.2f}"),

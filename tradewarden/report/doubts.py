@@ -45,13 +45,18 @@ def doubts_of(run: RunFolder) -> list[str]:
         ended = "failed" if summary.status == "failed" else "was stopped"
         found.append(f"This run {ended}, so the figures cover only a part: {summary.error}")
     found += [doubt.text for doubt in summary.doubts if doubt.code in _MAKE_BELIEVE]
-    found += _warnings(run) + _hindsight(run)
+    found += agent_doubts(run)
     found += [doubt.text for doubt in summary.doubts if doubt.code not in _MAKE_BELIEVE]
     found += _too_little(run)
     deflated, trials = summary.deflated_sharpe, summary.trials
     if trials and trials > 1 and deflated is not None and deflated < SIGNIFICANT:
         found.append(verdict(deflated, trials))
     return found
+
+
+def agent_doubts(run: RunFolder) -> list[str]:
+    """Grave warnings, and what the models may remember."""
+    return _warnings(run) + _hindsight(run)
 
 
 def _too_little(run: RunFolder) -> list[str]:
