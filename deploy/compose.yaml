@@ -12,7 +12,7 @@ x-locked-down: &locked-down
     options: { max-size: 20m, max-file: "5" }
 
 services:
-  tradewarden:
+  tradewarden: &daemon
     <<: *locked-down
     image: tradewarden:local
     pull_policy: build
@@ -36,6 +36,16 @@ services:
     networks: [default, store]
     depends_on:
       redis: { condition: service_healthy }
+
+  # For the research runs that a strategy launches: docker compose --profile research up -d
+  worker:
+    <<: *daemon
+    profiles: [research]
+    command: [worker]
+    deploy: { replicas: 1 }
+    healthcheck: { disable: true } # the image's asks for the daemon's /healthz
+    image: tradewarden-worker:local
+    oom_score_adj: 500
 
   redis:
     <<: *locked-down

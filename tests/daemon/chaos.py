@@ -9,6 +9,7 @@ import random
 import signal
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
 
 from tests.support.daemons import LATE, HandClock, World
 from tests.support.markets import intraday
@@ -220,7 +221,8 @@ class Chaos:
     def wake_the_paused(self):
         for daemon in self.daemons:
             if daemon.is_alive():
-                os.kill(daemon.pid, signal.SIGCONT)
+                with suppress(ProcessLookupError):  # its death has yet to be reported
+                    os.kill(daemon.pid, signal.SIGCONT)
 
     def audit(self):
         time.sleep(0.5)  # for a leader that has just woken to do its worst

@@ -224,6 +224,13 @@ def test_status_shows_positions_and_limits_without_asking_the_broker(world, cli)
     assert not world.sim.requests
 
 
+def test_status_shows_an_agents_own_order_limit(world, cli):
+    first_bar(world, scripted(buy, risk={"agents": {"research": {"max_orders_per_day": 4}}}))
+    world.operator().stage(OrderRequest("SPY", "buy", 1), "research")
+    key = "agents.research.max_orders_per_day"
+    assert status(cli)["limits"][-1] == {"key": key, "limit": 4, "used": 1}
+
+
 def test_with_no_deployment_or_with_two_the_commands_say_so(world, cli, home):
     code, _, err = cli("halt")
     assert code == 2 and "no deployment has run" in err

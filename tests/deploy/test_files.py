@@ -35,9 +35,18 @@ def test_every_alert_reads_metrics_that_the_daemon_has(deploy):
     assert {name.removesuffix("_total") for name in used} <= known
 
 
-def test_systemd_accepts_the_unit_and_rates_it_as_well_confined(program, deploy, tmp_path):
-    text = (deploy / "systemd/tradewarden.service").read_text()
-    unit = tmp_path / "tradewarden.service"
+@pytest.mark.parametrize(
+    ("name", "arguments", "kind"),
+    [
+        ("tradewarden", ["--mode", "paper"], ("notify", "120")),
+        ("tradewarden-worker", ["worker"], ("exec", None)),
+    ],
+)
+def test_systemd_accepts_each_unit_and_rates_it_as_well_confined(
+    program, deploy, tmp_path, name, arguments, kind
+):
+    unit = tmp_path / f"{name}.service"
+    text = (deploy / "systemd" / unit.name).read_text()
     unit.write_text(text.replace("/opt/tradewarden/bin", str(Path(sys.executable).parent)))
     assert unit.name not in run(program("systemd-analyze"), "verify", unit).stderr
     run(program("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit)
@@ -45,8 +54,8 @@ def test_systemd_accepts_the_unit_and_rates_it_as_well_confined(program, deploy,
     settings = ConfigParser(strict=False)
     settings.read_string(text)
     service = settings["Service"]
-    assert (service["Type"], service["WatchdogSec"]) == ("notify", "120")
-    assert shlex.split(service["ExecStart"])[1:3] == ["--mode", "paper"]
+    assert (service["Type"], service.get("WatchdogSec")) == kind
+    assert shlex.split(service["ExecStart"])[1:3] == arguments
 
 
 @pytest.fixture
@@ -55,7 +64,8 @@ def services(program, deploy, tmp_path):
     shutil.copytree(deploy, folder, ignore=shutil.ignore_patterns(".env", "strategy"))
     (folder / "strategy").mkdir()
     (folder / ".env").write_text("GRAFANA_PASSWORD=for-this-test\nALPACA_API_KEY=key-id\n")
-    done = run(program("docker-compose"), "config", "--format", "json", cwd=folder)
+    options = ("--profile", "research", "config", "--format", "json")
+    done = run(program("docker-compose"), *options, cwd=folder)
     assert not done.stderr
     return json.loads(done.stdout)["services"]
 
@@ -63,12 +73,15 @@ def services(program, deploy, tmp_path):
 def test_compose_keeps_ports_on_loopback_and_keys_with_the_daemon(services):
     for name, service in services.items():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
-        assert ("key-id" in json.dumps(service)) == (name == "tradewarden")
+        assert ("key-id" in json.dumps(service)) == (name in ("tradewarden", "worker"))
         assert ("for-this-test" in json.dumps(service)) == (name == "grafana")
         binds = [volume for volume in service["volumes"] if volume["type"] == "bind"]
         assert all(Path(volume["source"]).exists() and volume["read_only"] for volume in binds)
     assert "ports" not in services["redis"]
     assert services["tradewarden"]["command"][:2] == ["--mode", "paper"]
+    worker = services["worker"]
+    assert (worker["command"], worker["read_only"]) == (["worker"], True)
+    assert worker["environment"] == services["tradewarden"]["environment"]
 
 
 def test_the_image_copies_only_what_is_let_in_and_does_not_run_as_root(deploy):

@@ -127,12 +127,16 @@ def _limits_used(
     deployment: Deployment, book: Book, pulse: Pulse, hours: Hours, now: int
 ) -> list[LimitUse]:
     """The limits that are set and that use builds up against; the others bind order by order."""
-    sent = book.sent_times.get("", ())
     opened = hours.bounds(hours.latest(now))[0]
-    used = {
-        "max_orders_per_minute": Decimal(len(sent) - bisect_left(sent, now - MINUTE + 1)),
-        "max_orders_per_day": Decimal(len(sent) - bisect_left(sent, opened)),
-    }
+
+    def rates(agent: str) -> dict[str, Decimal]:
+        sent = book.sent_times.get(agent, ())
+        return {
+            "max_orders_per_minute": Decimal(len(sent) - bisect_left(sent, now - MINUTE + 1)),
+            "max_orders_per_day": Decimal(len(sent) - bisect_left(sent, opened)),
+        }
+
+    used = rates("")
     if (account := pulse.account) and account.equity > ZERO:
         values = (abs(pulse.value(name, held.quantity)) for name, held in account.positions.items())
         used = {
@@ -143,8 +147,14 @@ def _limits_used(
             **used,
         }
     policy = deployment.policy
-    return [
+    overall = [
         LimitUse(key, limit, round(amount, 2))
         for key, amount in used.items()
         if (limit := getattr(policy, key)) is not None
+    ]
+    return overall + [
+        LimitUse(f"agents.{agent}.{key}", limits[key], amount)
+        for agent, limits in policy.agents.items()
+        for key, amount in rates(agent).items()
+        if limits.get(key) is not None
     ]
