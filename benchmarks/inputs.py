@@ -15,9 +15,10 @@ from tradewarden.market.calendar import load_calendar
 LAST_DAY = date(2024, 12, 31)
 
 
-def write_market(folder: Path, symbols: int, days: int, *, minutes: bool = False) -> int:
-    """Write SYMBOL.csv files into `folder`, and return the number of bars in all."""
-    hours = load_calendar(folder.parent / "home" / "cache").stocks
+def market(work: Path, symbols: int, days: int, minutes: bool) -> Path:
+    """A new folder of SYMBOL.csv files."""
+    folder = work / f"market-{symbols}-{days}-{minutes}"
+    hours = load_calendar(work / "home" / "cache").stocks
     sessions = hours.between(date(1990, 1, 1), LAST_DAY)[-days:]
     if minutes:
         starts = np.concatenate([hours.wakes(session, 60) for session in sessions])
@@ -29,7 +30,7 @@ def write_market(folder: Path, symbols: int, days: int, *, minutes: bool = False
     for number in range(symbols):
         bars = _walk(np.random.default_rng(number), len(stamps), 0.0005 if minutes else 0.01)
         pl.DataFrame({"Date": stamps, **bars}).write_csv(folder / f"{_name(number)}.csv")
-    return symbols * len(stamps)
+    return folder
 
 
 def _name(number: int) -> str:

@@ -3,10 +3,18 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryFile
 
 ENTRANTS = Path(__file__).parent / "entrants"
+TRADEWARDEN = Path(sys.executable).with_name("tradewarden")
+
+
+def backtest_command(strategy: str, folder: Path, minutes: bool) -> list:
+    command = [TRADEWARDEN, "--mode", "backtest", "--strategy", ENTRANTS / strategy]
+    command += ["--data", folder, "--cash", 10_000_000, "--slippage-bps", 0]
+    return [*command, "--param", f"sleeptime={'1M' if minutes else '1D'}"]
 
 
 def measure(command: list, work: Path, **variables: str) -> dict:

@@ -8,19 +8,15 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from inputs import write_market
-from measure import ENTRANTS, measure, median_of, print_table
+from features import features
+from inputs import market
+from measure import ENTRANTS, backtest_command, measure, median_of, print_table
 from model import Model
 
-TRADEWARDEN = Path(sys.executable).with_name("tradewarden")
 MARKETS = {
     "1 symbol, 10 years of days": (1, 2520, False),
     "1 symbol, a year of minutes": (1, 252, True),
     "100 symbols, 10 years of days": (100, 2520, False),
-}
-TENFOLD = {
-    "1 symbol, a year of minutes": (1, 2520, True),
-    "100 symbols, 10 years of days": (1000, 2520, False),
 }
 PEERS = {
     "backtesting": "classic",
@@ -38,27 +34,16 @@ KEYS = {
 OUR_KEYS = {"ALPACA_API_KEY": "benchmark-key", "ALPACA_API_SECRET": "benchmark-secret"}
 
 
-def market(work: Path, symbols: int, days: int, minutes: bool) -> tuple[Path, int]:
-    folder = work / f"market-{symbols}-{days}-{minutes}"
-    return folder, write_market(folder, symbols, days, minutes=minutes)
-
-
-def ours(work: Path, folder: Path, minutes: bool) -> dict:
-    symbols = ",".join(sorted(path.stem for path in folder.glob("*.csv")))
-    command = [TRADEWARDEN, "--mode", "backtest", "--strategy", ENTRANTS / "cross_tradewarden.py"]
-    command += ["--data", folder, "--symbols", symbols, "--cash", 10_000_000, "--slippage-bps", 0]
-    command += ["--param", f"sleeptime={'1M' if minutes else '1D'}", "--no-report", "--json"]
-    return measure(command, work)
-
-
 def engines(work: Path, options: argparse.Namespace) -> None:
     """backtesting.py and we take turns, so that a change in the machine's load hits both."""
     rows = []
     for title, (symbols, days, minutes) in MARKETS.items():
-        folder, bars = market(work, symbols, days, minutes)
+        folder = market(work, symbols, days, minutes)
+        bars = sum(path.read_bytes().count(b"\n") - 1 for path in folder.iterdir())
+        ours = [*backtest_command("cross_tradewarden.py", folder, minutes), "--no-report", "--json"]
         runs = {name: [] for name in ("tradewarden", *options.peers)}
         for turn in range(options.repeats):
-            runs["tradewarden"].append(ours(work, folder, minutes))
+            runs["tradewarden"].append(measure(ours, work))
             for peer in options.peers:
                 if peer == "backtesting" or turn == 0:
                     python = options.environments / PEERS[peer] / "bin" / "python"
@@ -96,22 +81,8 @@ def engines(work: Path, options: argparse.Namespace) -> None:
     print_table(["Input", "Engine", "Fills", "Bars a second", "Ratio", "Process, s", "Ratio"], rows)
 
 
-def scaling(work: Path, options: argparse.Namespace) -> None:
-    rows = []
-    for title, large in TENFOLD.items():
-        results = []
-        for size in (MARKETS[title], large):
-            folder, _ = market(work, *size)
-            results.append(median_of([ours(work, folder, size[2]) for _ in range(3)]))
-        keys = ("engine_seconds", "process_seconds", "megabytes")
-        rows.append(
-            [title, *(f"{results[1][k]:,.1f} ({results[1][k] / results[0][k]:.1f}x)" for k in keys)]
-        )
-    print_table(["Ten times the size of", "Engine, s", "Process, s", "Memory, MB"], rows)
-
-
 def agents(work: Path, options: argparse.Namespace) -> None:
-    folder, _ = market(work, 1, options.agent_bars + 1, False)
+    folder = market(work, 1, options.agent_bars + 1, False)
     model, figures = Model(), {}
     pythons = {
         "tradewarden": sys.executable,
@@ -146,7 +117,7 @@ def agents(work: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (engines, agents, scaling)}
+    parts = {part.__name__: part for part in (engines, agents, features)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=[*parts])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])

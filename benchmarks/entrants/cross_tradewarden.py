@@ -1,4 +1,6 @@
-"""The moving-average cross, as a strategy file for the `tradewarden` command."""
+"""The moving-average cross, for the `tradewarden` command or to run as a script."""
+
+import sys
 
 from tradewarden import Strategy
 
@@ -19,3 +21,8 @@ class Cross(Strategy):
                     self.submit_order(self.create_order(symbol, 10, "buy"))
             elif fast <= slow:
                 self.submit_order(self.create_order(symbol, 10, "sell"))
+
+
+if __name__ == "__main__":
+    options = {"cash": 10_000_000, "slippage_bps": 0, "report": False}
+    Cross.backtest(sys.argv[1], parameters={"sleeptime": sys.argv[2]}, **options)

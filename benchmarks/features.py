@@ -1,0 +1,57 @@
+"""Times each feature's whole command on inputs from small to large."""
+
+import argparse
+from pathlib import Path
+
+from inputs import market
+from measure import ENTRANTS, TRADEWARDEN, backtest_command, measure, print_table
+
+SIZES = {
+    "1 symbol, 10 years": (1, 2520, False),
+    "100 symbols": (100, 2520, False),
+    "1,000 symbols": (1000, 2520, False),
+    "1 year of minutes": (1, 252, True),
+    "10 years of minutes": (1, 2520, True),
+}
+HABITS = {
+    "History": "`get_historical_prices` on every bar",
+    "Indicators": "RSI and MACD on every bar",
+    "Brackets": "A bracket always resting in each symbol",
+    "Rebalance": "A monthly rebalance",
+    "Query": "A SQL query each day",
+}
+
+
+def commands(folder: Path, minutes: bool) -> dict[str, list]:
+    """In order: later ones read the results of earlier ones."""
+    cross = backtest_command("cross_tradewarden.py", folder, minutes)
+    plain, reported = folder.with_name("plain"), folder.with_name("reported")
+    return {
+        "`data check`": [TRADEWARDEN, "data", "check", folder],
+        "The average cross": [*cross, "--no-report", "--out", plain],
+        "The same with its tear sheet": [*cross, "--out", reported],
+        "The same from Python": [
+            *(TRADEWARDEN.with_name("python"), ENTRANTS / "cross_tradewarden.py"),
+            *(folder, "1M" if minutes else "1D"),
+        ],
+        **{
+            title: [*backtest_command(f"habits.py:{name}", folder, minutes), "--no-report"]
+            for name, title in HABITS.items()
+        },
+        "`why`": [TRADEWARDEN, "why", "ZAAA", reported],
+        "`compare`": [TRADEWARDEN, "compare", plain, reported],
+        "`factor`": [TRADEWARDEN, "factor", "momentum_20d", "--long-only", "--data", folder],
+    }
+
+
+def features(work: Path, options: argparse.Namespace) -> None:
+    rows: dict[str, list[str]] = {}
+    for size in SIZES.values():
+        for title, command in commands(market(work, *size), size[2]).items():
+            took = measure(command, work)
+            cell = f"{took['process_seconds']:.2f} s, {took['megabytes']:,.0f} MB"
+            rows.setdefault(title, []).append(cell)
+    print_table(["Command", *SIZES], [[title, *cells] for title, cells in rows.items()])
+    for words in (["--help"], ["--mode", "backtest"]):
+        seconds = measure([TRADEWARDEN, *words], work)["process_seconds"]
+        print(f"`tradewarden {' '.join(words)}`: {seconds:.2f} s")
