@@ -242,6 +242,55 @@ def test_a_dividend_file_of_many_symbols_pays_each_only_its_own(load):
         load(LONG, "BB", dividends="date,dividend\n2024-03-11,0.5")
 
 
+@pytest.mark.parametrize(
+    ("symbol", "listed", "paid"),
+    [
+        ("WM", "WMT", []),
+        ("B", "BRK.B", []),
+        ("L", "VOD.L", []),
+        ("BRK-B", "BRK.B", [2]),
+        ("AAPL", "NASDAQ:AAPL", [2]),
+        ("AAPL", "aapl.us", [2]),
+    ],
+)
+def test_a_symbol_is_paid_under_its_other_spellings_but_not_a_similar_ticker(
+    load, symbol, listed, paid
+):
+    dividends = f"symbol,date,dividend\n{listed},2024-03-11,2\nOTHER,2024-03-13,3\n"
+    assert amounts(load(CLEAN, symbol, dividends=dividends)) == paid
+
+
+def test_a_share_class_with_bars_of_its_own_keeps_its_dividends(load):
+    bars = "symbol," + HEAD + "".join(f"{s},{row}\n" for s in ("BAC", "BAC.PRL") for row in ROWS)
+    dividends = "symbol,date,dividend\nBAC.PRL,2024-03-11,18\n"
+    assert amounts(load(bars, "BAC", dividends=dividends)) == []
+    assert amounts(load(bars, "BAC.PRL", dividends=dividends)) == [18]
+
+
+def test_two_spellings_of_one_pair_are_refused_rather_than_one_dropped(load):
+    bars = f"symbol,{HEAD}BTC-USD,{ROWS[0]}\nBTCUSD,{ROWS[1]}\n"
+    with pytest.raises(InputError, match="line 3: BTCUSD is another spelling of BTC/USD"):
+        load(bars, "BTC/USD")
+
+
+def test_a_long_tables_dividend_file_is_read_once(tmp_path, calendar):
+    bars = "symbol," + HEAD + "".join(f"{symbol},{row}\n" for symbol in "XY" for row in ROWS)
+    (tmp_path / "all.csv").write_text(bars)
+    (dividends := tmp_path / "all_dividends.csv").write_text("symbol,date,dividend\nY,2024-03-11,2")
+    source = FileSource(tmp_path / "all.csv", calendar)
+    source.load(["X"], DAY, None, None)
+    dividends.unlink()
+    assert amounts(source.load(["Y"], DAY, None, None)["Y"]) == [2]
+
+
+def test_side_by_side_columns_may_differ_in_type(tmp_path, calendar):
+    prices = {f"('{name}', 'X')": [10.5] for name in ("Open", "High", "Low", "Close")}
+    prices |= {name.replace("X", "Y"): [20] for name in prices}
+    pl.DataFrame({"Date": DAYS[:1], **prices}).write_parquet(path := tmp_path / "wide.parquet")
+    loaded = FileSource(path, calendar).load(["X", "Y"], DAY, None, None)
+    assert [series.values[CLOSE, 0] for series in loaded.values()] == [10.5, 20]
+
+
 def test_a_single_file_is_the_symbol_asked_for_and_says_if_it_names_another(load):
     text = flat("symbol", ("2024-03-08", 1, "AAPL"))
     assert load(text, "AAPL").warnings == ()

@@ -99,8 +99,8 @@ class _Check:
             start = to_datetime(self._first.closes[0]).date()
             self._options = replace(self._options, start=start)
             self._first, context = self._first_run()
-        is_ruled = any(trace.run.model == STAND_IN for trace in self._first.traces)
-        self._options = replace(context.options, replay=replay if is_ruled else "only")
+        uses_stand_ins = any(trace.run.model == STAND_IN for trace in self._first.traces)
+        self._options = replace(context.options, replay=replay if uses_stand_ins else "only")
         self._view = view = context.view
         self._hours = view.calendar.for_strategy(view.symbols)
         self._source = CutSource(
@@ -123,7 +123,8 @@ class _Check:
         cuts = self._cuts(whole)
         for cut in cuts:
             if found := self._difference(whole, self._cut_run(cut), ("all the data", "cut data")):
-                files = f"\nThe strategy reads {_listed(self._reads.cut)}." * bool(self._reads.cut)
+                read = self._reads.cut
+                files = f"\nThe strategy reads {_listed(read)}." if read else ""
                 return False, (
                     f"Look-ahead found. With the data cut at {self._when(cut)}, "
                     f"the first decision that differs is {found}{files}"

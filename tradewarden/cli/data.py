@@ -37,13 +37,15 @@ def fetch(
     from tradewarden.app.settings import load_settings
 
     settings = load_settings()
-    if (vendor := source_spec(data, settings)) not in VENDORS and data:
-        raise InputError(
-            f"there is nothing to fetch from {data}; use --data yahoo or --data alpaca"
-        )
+    if (vendor := source_spec(data, settings)) not in VENDORS:
+        if data:
+            raise InputError(
+                f"there is nothing to fetch from {data}; use --data yahoo or --data alpaca"
+            )
+        vendor = "yahoo"
     if not (wanted := read_symbols(" ".join([*(names or ()), symbols or ""]))):
         raise InputError("name what to fetch, as in: tradewarden data fetch SPY QQQ")
-    vendor, window = vendor if vendor in VENDORS else "yahoo", (read_day(start), read_day(end))
+    window = read_day(start), read_day(end)
     _show(*survey_source(vendor, settings, wanted, interval, window, fresh=True), as_json)
 
 

@@ -16,10 +16,11 @@ from tradewarden.core.clock import DAY, HOUR, MINUTE
 from tradewarden.core.errors import InputError
 from tradewarden.market.calendar import Hours, Ints
 from tradewarden.market.columns import PRICES, TEXTS
-from tradewarden.market.reader import read_rows
+from tradewarden.market.layout import Layout
+from tradewarden.market.rows import read_rows
 from tradewarden.market.series import CLOSE, OPEN, VOLUME, BarSeries, BarSource
 from tradewarden.market.stamps import read_stamps
-from tradewarden.market.table import Layout, is_parquet
+from tradewarden.market.table import is_parquet
 
 
 def cut_series(series: BarSeries, instant: int) -> BarSeries:

@@ -14,9 +14,10 @@ from tradewarden.evidence.cache import ReplyCache
 from tradewarden.evidence.checks import identifier
 from tradewarden.evidence.documents import Document, html_to_text
 from tradewarden.evidence.facts import CompanyFacts
-from tradewarden.evidence.horizon import NEVER, Horizon, end_of_day
+from tradewarden.evidence.horizon import Horizon, end_of_day
 from tradewarden.evidence.pace import SharedPace
 from tradewarden.evidence.web import Web, WebError
+from tradewarden.market.tape import NEVER
 
 SEC_DATA_URL, SEC_ARCHIVE_URL = "https://data.sec.gov", "https://www.sec.gov"
 _REQUESTS_A_SECOND = 9  # over ten, from all of a user's processes, brings a long block

@@ -45,8 +45,9 @@ class Filings:
             if period in (None, "annual" if found.form.startswith(ANNUAL_FORMS) else "quarterly"):
                 record = by_period.setdefault((found.end, found.start, found.currency), {})
                 record.update(form=found.form, filed=found.filed, accession=found.accession)
-                record.update({"start": found.start} if found.start else {}, end=found.end)
-                record.update(currency=found.currency, **found.lines)
+                if found.start:  # a balance sheet has none
+                    record["start"] = found.start
+                record.update(end=found.end, currency=found.currency, **found.lines)
         newest = sorted(by_period, reverse=True)[: in_range("limit", limit, 1, _MOST)]
         return [by_period[key] for key in newest]
 

@@ -7,8 +7,7 @@ from typing import Protocol, TypeVar
 
 from tradewarden.core.clock import NEW_YORK, Clock, to_datetime, to_instant
 from tradewarden.core.errors import InputError
-
-NEVER = 2**62
+from tradewarden.market.tape import NEVER
 
 
 class Dated(Protocol):

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -93,12 +93,6 @@ class _Descriptions(msgspec.Struct):
     seriess: list[_Row]
 
 
-class _Request(NamedTuple):
-    path: str
-    series_id: str
-    year: int
-
-
 class Macro:
     """A vintage has no time of day, so each is used from the day after its release."""
 
@@ -179,27 +173,27 @@ class Macro:
         """Every vintage of one calendar year: one request serves a year of bars."""
         if not self._key:
             raise InputError("macro data needs FRED_API_KEY; a key is free from FRED")
-        request = _Request(path, series_id, int(self._vintage()[:4]))
+        year = int(self._vintage()[:4])
         return self._cache.get(
-            f"{path} {series_id} {request.year}",
-            lambda: msgspec.json.encode(self._download(request)),
+            f"{path} {series_id} {year}",
+            lambda: msgspec.json.encode(self._download(path, series_id, year)),
             _parse,
             since=self._horizon.midnight,
         )
 
-    def _download(self, request: _Request) -> list[_Row]:
+    def _download(self, path: str, series_id: str, year: int) -> list[_Row]:
         # FRED refuses a date after today, other than its own "no end".
-        is_over = to_instant(date(request.year + 1, 1, 1)) + DAY < self._cache.wall_time()
+        is_over = to_instant(date(year + 1, 1, 1)) + DAY < self._cache.wall_time()
         params: dict[str, Any] = {
-            "series_id": request.series_id,
-            "realtime_start": f"{request.year}-01-01",
-            "realtime_end": f"{request.year}-12-31" if is_over else _LAST_DAY,
+            "series_id": series_id,
+            "realtime_start": f"{year}-01-01",
+            "realtime_end": f"{year}-12-31" if is_over else _LAST_DAY,
             "file_type": "json",
             "api_key": self._key,
         }
-        url = f"{self._url}/fred/{request.path}"
+        url = f"{self._url}/fred/{path}"
         try:
-            if request.path == "series":
+            if path == "series":
                 return msgspec.json.decode(self._web.get(url, params), type=_Descriptions).seriess
             return self._all_pages(url, params)
         except WebError as error:

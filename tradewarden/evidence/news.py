@@ -13,7 +13,8 @@ from tradewarden.core.clock import DAY, MINUTE, NEW_YORK, to_datetime, to_instan
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.evidence.cache import ReplyCache
 from tradewarden.evidence.checks import identifier, in_range
-from tradewarden.evidence.horizon import NEVER, Horizon
+from tradewarden.evidence.horizon import Horizon
+from tradewarden.market.tape import NEVER
 
 MOST_DAYS, MOST_STORIES = 90, 1000
 _MOST_PAGES = 200

@@ -1,27 +1,22 @@
 """Read-only SQL over the completed bars. The database never holds anything later."""
 
-import os
-import pickle
 import re
-import subprocess
-import sys
 import threading
-import time
-import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import UTC, tzinfo
-from pathlib import Path
+from datetime import UTC
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from tradewarden.core.clock import DAY, NEW_YORK, to_datetime
-from tradewarden.core.errors import InputError, RunError
+from tradewarden.core.clock import NEW_YORK, to_datetime
+from tradewarden.core.errors import InputError
+from tradewarden.evidence.sql_process import SqlProcess
 from tradewarden.market.calendar import Ints
+from tradewarden.market.series import Floats
 from tradewarden.market.tape import COLUMNS, Tape
 from tradewarden.market.view import MarketView
+from tradewarden.market.zones import utc_offsets
 
 MOST_ROWS = 100_000
 LONGEST_SQL = 20_000
@@ -42,7 +37,7 @@ class Sql:
     def __init__(self, view: MarketView, timeout_secs: float = 5, memory_mb: int = 1024) -> None:
         self._view, self._timeout_secs, self._memory_mb = view, timeout_secs, memory_mb
         self._lock = threading.Lock()
-        self._worker: _Worker | None = None
+        self._worker: SqlProcess | None = None
         self._synced = (-1, -1)  # the view's version and the time that the worker has reached
         self._sent: dict[str, tuple[int, float]] = {}  # by symbol: bars, and the split factor
 
@@ -66,7 +61,7 @@ class Sql:
         encoded = {_table_name(name): _encode(name, rows) for name, rows in (tables or {}).items()}
         with self._lock:
             if self._worker is None or not self._worker.alive:
-                self._worker = _Worker(self._memory_mb, self._timeout_secs)
+                self._worker = SqlProcess(self._memory_mb, self._timeout_secs)
                 self._synced = (-1, -1)
             self._catch_up(self._worker)
             columns, rows = self._worker.call("select", sql, most_rows + 1, encoded)
@@ -77,12 +72,13 @@ class Sql:
         if self._worker is not None:
             self._worker.stop()
 
-    def _catch_up(self, worker: "_Worker") -> None:
+    def _catch_up(self, worker: SqlProcess) -> None:
         view = self._view
-        target = (view.version, view.clock.now)
-        if target == self._synced:
+        version, now = view.version, view.clock.now
+        if (version, now) == self._synced:
             return
-        if target[0] != self._synced[0] or target[1] < self._synced[1]:
+        synced_version, synced_time = self._synced
+        if version != synced_version or now < synced_time:
             worker.call("clear")
             self._sent = {}
         self._synced = (-1, -1)  # should this be cut short, start again next time
@@ -96,13 +92,14 @@ class Sql:
                 fresh.append((tape, count))
             self._sent[symbol] = (tape.count, tape.factor)
         if fresh:
-            symbols, (columns, order) = [tape.series.symbol for tape, _ in fresh], _columns(fresh)
+            symbols = [tape.series.symbol for tape, _ in fresh]
+            columns, order = _columns(fresh)
             for start in range(0, len(order), _BATCH_ROWS):
                 batch = order[start : start + _BATCH_ROWS]
                 worker.call("append", symbols, {name: c[batch] for name, c in columns.items()})
         zone = view.calendar.for_strategy(tapes).zone
-        worker.call("set_time", f"{to_datetime(target[1], zone):%Y-%m-%d %H:%M:%S}")
-        self._synced = target
+        worker.call("set_time", f"{to_datetime(now, zone):%Y-%m-%d %H:%M:%S}")
+        self._synced = (version, now)
 
 
 def _columns(fresh: list[tuple[Tape, int]]) -> tuple[dict[str, Any], Ints]:
@@ -117,10 +114,10 @@ def _columns(fresh: list[tuple[Tape, int]]) -> tuple[dict[str, Any], Ints]:
     values = np.concatenate([series.values[:, part] for series, part in parts], axis=1)
     columns = {
         "symbol": np.repeat(np.arange(len(parts), dtype=np.int32), sizes),
-        "time": np.where(in_utc, starts, starts + _offsets(starts, NEW_YORK)) * 10**6,
+        "time": np.where(in_utc, starts, starts + utc_offsets(starts, NEW_YORK)) * 10**6,
         **dict(zip(COLUMNS, values, strict=True)),
         "splits_then": np.concatenate(
-            [_factors(tape)[first : tape.count] for tape, first in fresh]
+            [_split_factors(tape)[first : tape.count] for tape, first in fresh]
         ),
         "splits_now": np.repeat([tape.factor for tape, _ in fresh], sizes),
     }
@@ -128,21 +125,11 @@ def _columns(fresh: list[tuple[Tape, int]]) -> tuple[dict[str, Any], Ints]:
     return columns, np.argsort(ends, kind="stable")
 
 
-def _factors(tape: Tape) -> Any:
-    if not tape.series.splits:
-        return np.broadcast_to(1.0, len(tape.series.starts))
+def _split_factors(tape: Tape) -> Floats:
     if "split_factors" not in tape.derived:
         tape.derived["split_factors"] = tape.series.split_factors()
-    return tape.derived["split_factors"]
-
-
-def _offsets(instants: Ints, zone: tzinfo) -> Ints:
-    """Seconds ahead of UTC, by day: the clocks never change during a session."""
-    days = instants // DAY
-    first = int(days.min())
-    noons = (to_datetime(day * DAY + DAY // 2, zone) for day in range(first, days.max() + 1))
-    offsets = [(noon.hour - 12) * 3600 for noon in noons]
-    return np.array(offsets, dtype=np.int64)[days - first]
+    factors: Floats = tape.derived["split_factors"]
+    return factors
 
 
 def _table_name(name: str) -> str:
@@ -155,55 +142,3 @@ def _encode(name: str, rows: Sequence[Mapping[str, Any]]) -> str:
     if not rows:
         raise InputError(f"the table {name} has no rows")
     return msgspec.json.encode(rows, enc_hook=float).decode()
-
-
-class _Worker:
-    def __init__(self, memory_mb: int, timeout_secs: float) -> None:
-        self._memory_mb, self._timeout_secs = memory_mb, timeout_secs
-        script = Path(__file__).with_name("sql_worker.py")
-        kept = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", str(script), str(memory_mb), str(timeout_secs)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**kept, "OPENBLAS_NUM_THREADS": "1"},
-        )
-        self.stop = weakref.finalize(self, _end, self._process)
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def call(self, method: str, *arguments: Any) -> Any:
-        assert self._process.stdin and self._process.stdout
-        started = time.monotonic()
-        try:
-            pickle.dump((method, arguments), self._process.stdin, pickle.HIGHEST_PROTOCOL)
-            self._process.stdin.flush()
-            outcome, value = pickle.load(self._process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self.stop()
-            if method == "select" and time.monotonic() - started >= self._timeout_secs:
-                raise InputError(f"the query took over {self._timeout_secs:g} seconds") from None
-            raise RunError("the SQL engine stopped; the next query starts it again") from None
-        except BaseException:  # an unread reply would be taken for the next query's
-            self.stop()
-            raise
-        if outcome == "memory":
-            self.stop()
-            raise InputError(
-                f"the query needs over {self._memory_mb} MB (TRADEWARDEN_SQL_MEMORY_MB)"
-            )
-        if outcome == "error":
-            raise InputError(f"SQL: {value}")
-        return value
-
-
-_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME", "SYSTEMROOT")
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    with suppress(OSError), process:  # closes its pipes and waits for it
-        pass

@@ -10,6 +10,7 @@ import os
 import pickle
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -60,6 +61,7 @@ class Database:
                 "threads": 1,  # so that sums and unordered rows come out the same each time
             }
         )
+        self._allowed: deque[tuple[str, ...]] = deque(maxlen=32)  # strategies repeat queries
         self._db.execute(_SCHEMA)
         for name, kind in _CLOCKS.items():
             self._db.execute(f"""CREATE MACRO "{name}"() AS getvariable('now')::{kind}""")
@@ -84,7 +86,9 @@ class Database:
 
     def select(self, sql: str, most_rows: int, tables: dict[str, str]) -> tuple[list[str], Any]:
         """Column names and up to `most_rows` rows. `tables` are JSON arrays of objects."""
-        self._check(sql, {"bars", *tables})
+        if (query := (sql, *tables)) not in self._allowed:
+            self._check(sql, {"bars", *tables})
+            self._allowed.append(query)
         try:
             for name, rows in tables.items():
                 structure = self._value("SELECT json_structure(?)", rows)

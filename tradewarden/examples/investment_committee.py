@@ -29,26 +29,30 @@ def evidence_rules(state: dict[str, Any]) -> Moves:
     symbols, names = state["context"]["symbols"], ["sma_20", "sma_50"]
     averages = yield [call("get_indicators", symbol=symbol, names=names) for symbol in symbols]
     return " ".join(
-        f"{symbol} is {'rising' if (found['sma_50'] or 1e99) < (found['sma_20'] or 0) else 'weak'}."
+        f"{symbol} is {'rising' if _is_rising(found) else 'weak'}."
         for symbol, found in zip(symbols, averages, strict=True)
     )
 
 
-def _found(state: dict[str, Any], word: str) -> list[str]:
+def _is_rising(averages: dict[str, Any]) -> bool:
+    return bool(averages["sma_50"] and averages["sma_20"] > averages["sma_50"])
+
+
+def _described_as(state: dict[str, Any], word: str) -> list[str]:
     evidence = " " + state["context"]["notes"][0]["note"]
     return [symbol for symbol in state["context"]["symbols"] if f" {symbol} is {word}" in evidence]
 
 
 def bull_rules(state: dict[str, Any]) -> str:
-    return f"The trend favours {', '.join(_found(state, 'rising')) or 'nothing'}."
+    return f"The trend favours {', '.join(_described_as(state, 'rising')) or 'nothing'}."
 
 
 def bear_rules(state: dict[str, Any]) -> str:
-    return f"The trend is against {', '.join(_found(state, 'weak')) or 'nothing'}."
+    return f"The trend is against {', '.join(_described_as(state, 'weak')) or 'nothing'}."
 
 
 def manager_rules(state: dict[str, Any]) -> Moves:
-    symbols, rising = state["context"]["symbols"], _found(state, "rising")
+    symbols, rising = state["context"]["symbols"], _described_as(state, "rising")
     if set(rising) != set(state["positions"]):
         weights = dict.fromkeys(rising, min(0.2, 0.9 / len(symbols)))
         yield call("orders_rebalance", weights=weights, reason="The trend has turned.")

@@ -52,7 +52,8 @@ class History:
         spans: list[Span] = []
         for start, end in sorted([*self.spans, (since, max(since, until))]):
             if spans and start <= spans[-1][1]:
-                start, end = spans[-1][0], max(end, spans.pop()[1])
+                start, earlier_end = spans.pop()
+                end = max(end, earlier_end)
             spans.append((start, end))
         self.spans = spans
 

@@ -1,23 +1,22 @@
 """Bars from a file, or from a folder with a file for each symbol."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-import polars as pl
-
 from tradewarden.core.errors import InputError
 from tradewarden.market.adjustments import Actions
 from tradewarden.market.calendar import Calendar
-from tradewarden.market.reader import read_rows, to_actions, to_series
+from tradewarden.market.file_actions import to_actions
+from tradewarden.market.reader import to_series
+from tradewarden.market.rows import by_symbol, read_rows
 from tradewarden.market.series import BarSeries
 from tradewarden.market.table import SUFFIXES, Table
+from tradewarden.market.tickers import may_stand_for, plain_ticker, symbol_of
 
 _ACTIONS = {"dividend": "_DIVIDENDS", "split": "_SPLITS"}
-_PAIR = re.compile(r"(?<![A-Z])([A-Z]{3,5})[-_/]?(USD[TC]?|BTC|ETH|EUR)(?![A-Z])")
 
 
 class FileSource:
@@ -35,6 +34,7 @@ class FileSource:
         self._is_folder = path.is_dir()
         self._only = symbols[0] if len(symbols) == 1 else None
         self._loaded: dict[str, BarSeries] = {}
+        self._action_files: dict[Path, _ActionFile] = {}
 
     def symbols(self) -> list[str]:
         if not self._is_folder:
@@ -46,14 +46,17 @@ class FileSource:
     ) -> dict[str, BarSeries]:
         for symbol in symbols:
             if symbol not in self._loaded:
-                table = self._table(symbol)
-                beside = self._actions_beside(table.path, symbol)
-                hours = self._calendar.for_symbol(symbol)
-                series = to_series(table, symbol, hours, seconds, beside)
-                named = [name for name in _by_symbol(table) if not _alike(symbol, name)]
-                notes = (f"{table.path.name} holds {name}, used here as {symbol}" for name in named)
-                self._loaded[symbol] = replace(series, warnings=(*notes, *series.warnings))
+                self._loaded[symbol] = self._read(symbol, seconds)
         return {symbol: self._loaded[symbol] for symbol in symbols}
+
+    def _read(self, symbol: str, seconds: int) -> BarSeries:
+        table = self._table(symbol)
+        beside = self._actions_beside(table.path, symbol)
+        series = to_series(table, symbol, self._calendar.for_symbol(symbol), seconds, beside)
+        if table.symbol is None or plain_ticker(symbol) in may_stand_for(table.symbol):
+            return series
+        renamed = f"{table.path.name} holds {table.symbol}, used here as {symbol}"
+        return replace(series, warnings=(renamed, *series.warnings))
 
     @cached_property
     def _files(self) -> dict[str, list[Path]]:
@@ -63,7 +66,7 @@ class FileSource:
         try:
             for path in sorted(folder.iterdir()):
                 if path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~")):
-                    files.setdefault(_key(path.stem), []).append(path)
+                    files.setdefault(plain_ticker(path.stem), []).append(path)
         except OSError as error:
             raise InputError(f"cannot list {folder}: {error.strerror}") from None
         return files
@@ -73,19 +76,19 @@ class FileSource:
         """The names of the folder's bar files, by symbol."""
         stems = (paths[0].stem.upper() for paths in self._files.values())
         endings = tuple(_ACTIONS.values())
-        return {_symbol_of(stem): stem for stem in stems if not stem.endswith(endings)}
+        return {symbol_of(stem): stem for stem in stems if not stem.endswith(endings)}
 
     @cached_property
     def _tables(self) -> dict[str, Table]:
         """What the one file holds, by symbol."""
         table = read_rows(self._path)
-        tables = _by_symbol(table)
+        tables = by_symbol(table)
         if self._only and len(tables) <= 1:
-            return {self._only: table}
-        return tables or {_symbol_of(self._path.stem.upper()): table}
+            return {self._only: next(iter(tables.values()), table)}
+        return tables or {symbol_of(self._path.stem.upper()): table}
 
     def _file(self, name: str) -> Path | None:
-        paths = self._files.get(_key(name), [])
+        paths = self._files.get(plain_ticker(name), [])
         if len(paths) > 1:  # BRK-B and BRKB may both be symbols
             paths = [path for path in paths if path.stem.upper() == name.upper()] or paths
         if len(paths) > 1:
@@ -96,20 +99,25 @@ class FileSource:
         if not self._is_folder:
             tables = self._tables
         elif path := self._file(symbol) or self._file(self._stems.get(symbol, symbol)):
-            tables = _by_symbol(table := read_rows(path))
+            tables = by_symbol(table := read_rows(path))
             if len(tables) <= 1:
-                return table
+                return next(iter(tables.values()), table)
         else:
             tables = {}
-        for name in sorted(tables, key=lambda name: name != symbol):
-            if _key(name) == _key(symbol):
-                return tables[name]
+        if symbol in tables:
+            return tables[symbol]
+        for name, table in tables.items():
+            if plain_ticker(name) == plain_ticker(symbol):
+                return table
+        raise self._no_bars(symbol)
+
+    def _no_bars(self, symbol: str) -> InputError:
         known = self.symbols()
         listed = ", ".join(known[:20]) + (f" and {len(known) - 20} more" if known[20:] else "")
-        hint = f"add {symbol.replace('/', '-')}.csv or .parquet" if self._is_folder else ""
-        raise InputError(
+        hint = f", or add {symbol.replace('/', '-')}.csv or .parquet" if self._is_folder else ""
+        return InputError(
             f"{self._path} has no bars for {symbol}; it has {listed or 'no bar files'}. "
-            f"Choose with --symbols{hint and ', or '}{hint}"
+            f"Choose with --symbols{hint}"
         )
 
     def _actions_beside(self, bars: Path, symbol: str) -> dict[str, Actions]:
@@ -119,40 +127,36 @@ class FileSource:
             own = self._file(symbol + ending)
             if not (path := self._file(bars.stem + ending) or own):
                 continue
-            parts = _by_symbol(table := read_rows(path, (field,)))
+            file = self._action_files.get(path) or _ActionFile(path, field)
             shared = not self._is_folder and len(self._tables) > 1 and path != own
-            if shared and not parts and len(table.frame):
+            if shared and not file.parts and len(file.table.frame):
                 raise InputError(f"{path} needs a symbol column, since {bars.name} holds several")
-            if shared or len(parts) > 1:
-                rows = (part for name, part in parts.items() if _alike(symbol, name))
-                table = next(rows, replace(table, frame=table.frame.clear()))
-            found[field] = to_actions(table, field)
+            if shared or len(file.parts) > 1:
+                self._action_files[path] = file
+                rows = file.rows_of(symbol, others=self._stems if self._is_folder else self._tables)
+                found[field] = to_actions(rows, field) if rows else {}
+            else:
+                found[field] = to_actions(file.table, field)
         return found
 
 
-def _by_symbol(table: Table) -> dict[str, Table]:
-    """A long table's parts, or nothing if it names no symbols."""
-    if "symbol" not in table.frame:
-        return {}
-    names = table.frame["symbol"].cast(pl.String).str.strip_chars().str.to_uppercase()
-    if (blank := names.fill_null("") == "").all():
-        return {}
-    if blank.any():
-        raise table.fault(blank.arg_true()[0], "the symbol is missing")
-    parts = table.frame.with_columns(names).partition_by("symbol")
-    return {_symbol_of(part["symbol"][0]): replace(table, frame=part) for part in parts}
+class _ActionFile:
+    """A file of dividends or splits, which may list those of many symbols."""
 
+    def __init__(self, path: Path, field: str) -> None:
+        self.table = read_rows(path, (field,))
+        self.parts = by_symbol(self.table)
+        self._names: dict[str, list[str]] = {}  # the file's own, by plain ticker
+        for name in self.parts:
+            for ticker in may_stand_for(name):
+                self._names.setdefault(ticker, []).append(name)
 
-def _key(name: str) -> str:
-    """The same for BTC/USD, BTC-USD and btcusd, and for BRK.B and BRK-B."""
-    return re.sub(r"[-_./^ ]", "", name.upper())
-
-
-def _alike(symbol: str, name: str) -> bool:
-    """Whether a file's `name` is the symbol with an exchange or a currency added."""
-    return _key(name) in (_key(symbol), _key(symbol) + "T") or symbol in re.split(r"[.: ]", name)
-
-
-def _symbol_of(name: str) -> str:
-    pair = _PAIR.search(name)
-    return f"{pair[1]}/{pair[2]}" if pair else name
+    def rows_of(self, symbol: str, others: Container[str]) -> Table | None:
+        """A name in `others` has bars of its own, so it is no spelling of `symbol`."""
+        if symbol in self.parts:
+            return self.parts[symbol]
+        ticker = plain_ticker(symbol)
+        names = self._names.get(ticker, [])
+        respelt = [name for name in names if plain_ticker(name) == ticker]
+        names = respelt or [name for name in names if name not in others]
+        return self.parts[names[0]] if names else None

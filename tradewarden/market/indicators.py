@@ -1,17 +1,16 @@
 """Indicators over completed bars. Each is computed once a series and then read by index."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tradewarden.core.clock import DAY
 from tradewarden.core.errors import InputError
-from tradewarden.market.series import CLOSE, VOLUME
+from tradewarden.market.series import CLOSE, VOLUME, Floats, session_seconds
 from tradewarden.market.tape import Tape
 from tradewarden.market.technical import MAX_LENGTH, Spec, catalogue, compute, spec_of
 from tradewarden.market.view import MarketView
 
-_STOCK_SESSION_SECS = 23_400
 _KEPT_VALUES = 20_000_000  # a symbol's results, should an agent try one length after another
 
 
@@ -49,9 +48,7 @@ class Indicators:
                     f"length must be a whole number from 1 to {MAX_LENGTH}, not {length!r}"
                 ) from None
             tape = self._view.tape(symbol)
-            closes = np.append(np.full(length, np.nan), tape.continuous()[CLOSE])
-            means = np.convolve(closes, np.ones(length), "valid") / length
-            means = tape.derived[length] = means.data
+            means = tape.derived[length] = _means(tape.continuous()[CLOSE], length).data
         if tape.time != (now := self._clock.now):
             tape.seek(now)
         mean: float = means[tape.count]
@@ -154,13 +151,20 @@ class Indicators:
         return values if values[0] == values[0] else None
 
 
+def _means(closes: Floats, length: int) -> Floats:
+    """Item `n` is the mean after `n` bars. A running sum would hang on where the history starts."""
+    means = np.full(len(closes) + 1, np.nan)
+    if length <= len(closes):
+        means[length:] = np.convolve(closes, np.ones(length), "valid") / length
+    return means
+
+
 def _derive(tape: Tape, name: str, parameters: tuple[tuple[str, Any], ...]) -> Any:
     """Row `n` holds the outputs after `n` bars, in today's shares: so again after each split."""
     values, hours = tape.continuous(), tape.hours
     if tape.factor != 1:
         values = np.vstack([values[:VOLUME] / tape.factor, values[VOLUME] * tape.factor])
-    session = DAY if hours.always_open else _STOCK_SESSION_SECS
-    bars_per_year = hours.days_per_year * -(-session // tape.series.seconds)
+    bars_per_year = hours.days_per_year * math.ceil(session_seconds(hours) / tape.series.seconds)
     outputs = compute(name, dict(parameters), values, bars_per_year)
     rows = np.vstack([np.full(len(outputs), np.nan), outputs.T])
     rows[np.isnan(rows).any(axis=1)] = np.nan

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from tradewarden.market.columns import TEXTS
@@ -10,6 +11,18 @@ from tradewarden.market.table import Table
 _BLANKS = ["", "-", "--", "–", "—", ".", "NULL", "NAN", "NA", "N/A", "#N/A", "NONE"]  # noqa: RUF001
 _DECORATION = r"[\s$€£¥'’\"\x{FFFD}]|US\$|USD|EUR"  # noqa: RUF001
 _SCALES = {"K": 1e3, "M": 1e6, "B": 1e9}
+_GROUPED = r"^[+-]?(\d{1,3}(,\d{2,3})*,\d{3}|\d*)(\.\d*)?(E.+|[KMB])?$"
+# By decimal mark, the cells in which it cannot be marking thousands.
+_PROOFS = {
+    mark: "|".join(
+        (
+            rf"[{mark}](\d{{1,2}}|\d{{4,}})(\D|$)",  # not three digits after it
+            rf"^-?(0|\d{{4,}})[{mark}]",  # no group of thousands before it
+            rf"[{other}]\d{{3}}[{mark}{other}]",  # the other mark has that job
+        )
+    )
+    for mark, other in (".,", ",.")
+}
 _RATIO = r"^([\d.]+)(?::|/|-?FOR-?)([\d.]+)$"
 
 
@@ -19,11 +32,9 @@ def with_numbers(table: Table) -> Table:
     kinds = {name: kind for name, kind in frame.schema.items() if name not in (*TEXTS, "line")}
     if all(kind == pl.Float64 for kind in kinds.values()):
         return table
-    texts = [
-        frame[name].str.to_uppercase().str.replace_all(_DECORATION, "").replace(_BLANKS, None)
-        for name, kind in kinds.items()
-        if kind == pl.String
-    ]
+    written = [name for name, kind in kinds.items() if kind == pl.String]
+    cleaned = pl.col(written).str.to_uppercase().str.replace_all(_DECORATION, "")
+    texts = frame.select(pl.when(~cleaned.is_in(_BLANKS)).then(cleaned)).get_columns()
     mark = _decimal_mark(table, texts)
     frame = frame.with_columns(_parse(table, text, mark) for text in texts)
     return replace(table, frame=frame.cast(dict.fromkeys(kinds, pl.Float64), strict=False))
@@ -33,13 +44,7 @@ def _decimal_mark(table: Table, texts: list[pl.Series]) -> str:
     """One mark for the whole file, from any cell that can be read in only one way."""
     texts = sorted(texts, key=lambda text: text.name == "volume")
     for text in texts:
-        votes = {
-            mark: text.str.contains(
-                rf"[{mark}](\d{{1,2}}|\d{{4,}})(\D|$)|^-?(0|\d{{4,}})[{mark}]"
-                rf"|[{other}]\d{{3}}[{mark}{other}]"
-            ).sum()
-            for mark, other in (".,", ",.")
-        }
+        votes = {mark: text.str.contains(proof).sum() for mark, proof in _PROOFS.items()}
         if any(votes.values()):
             return max(votes, key=lambda mark: votes[mark])
     for text in texts:
@@ -55,19 +60,20 @@ def _decimal_mark(table: Table, texts: list[pl.Series]) -> str:
 
 
 def _parse(table: Table, text: pl.Series, mark: str) -> pl.Series:
-    other = "," if mark == "." else "."
-    shape = (
-        rf"^[+-]?(\d{{1,3}}([{other}]\d{{2,3}})*[{other}]\d{{3}}|\d*)([{mark}]\d*)?(E.+|[KMB])?$"
-    )
-    digits = text.str.replace_all(other, "", literal=True).str.replace(mark, ".", literal=True)
+    if mark == ",":
+        text = text.str.replace_many([",", "."], [".", ","])
+    numbers = text.cast(pl.Float64, strict=False)
+    if np.isfinite(numbers.to_numpy()).sum() == text.count():
+        return numbers
+    digits = text.str.replace_all(",", "", literal=True)
     numbers = digits.str.strip_chars_end("KMB").cast(pl.Float64, strict=False)
     numbers *= digits.str.tail(1).replace_strict(_SCALES, default=1.0)
-    numbers = numbers.set(~text.str.contains(shape).fill_null(True), None)
+    numbers = numbers.set(~text.str.contains(_GROUPED).fill_null(True), None)
     if text.name == "split":
         new, old = (digits.str.extract(_RATIO, n).cast(pl.Float64, strict=False) for n in (1, 2))
         numbers = numbers.fill_null(new / old)
     for row in (numbers.is_null() & text.is_not_null()).arg_true().head(1):
         cell = table.frame[text.name][row].strip()[:40]
-        hint = f" in a file whose decimal mark is {mark!r}" if other in cell else ""
+        hint = f" in a file whose decimal mark is {mark!r}" if "," in text[row] else ""
         raise table.fault(row, f"{text.name} {cell!r} is not a number{hint}")
     return numbers

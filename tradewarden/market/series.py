@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tradewarden.core.clock import DAY, format_interval
+from tradewarden.core.clock import DAY, MINUTE, format_interval
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import to_decimal
 from tradewarden.market.calendar import Hours, Ints, day_number
@@ -115,7 +115,7 @@ def make_series(
         regular = hours.days[session] == times // DAY
         starts, ends = hours.opens[session], hours.closes[session]
     else:
-        session = np.searchsorted(hours.opens, times, side="right") - 1
+        session = sessions_of(times, hours)
         regular = (session >= 0) & (times < hours.closes[session])
         starts, ends = times, np.minimum(times + seconds, hours.closes[session])
     if not regular.all():
@@ -135,6 +135,16 @@ def make_series(
         dividend_status,
         tuple(warnings),
     )
+
+
+def sessions_of(times: Ints, hours: Hours) -> Ints:
+    """For each time, the session that opened last."""
+    return np.searchsorted(hours.opens, times, side="right") - 1
+
+
+def session_seconds(hours: Hours) -> int:
+    """The length of a session that does not close early."""
+    return DAY if hours.always_open else 390 * MINUTE
 
 
 def _whole_ratio(ratio: float) -> tuple[int, int]:
@@ -157,7 +167,7 @@ def resample(series: BarSeries, seconds: int, hours: Hours) -> BarSeries:
         )
     if not len(series.starts):
         return replace(series, seconds=seconds)
-    session = np.searchsorted(hours.opens, series.starts, side="right") - 1
+    session = sessions_of(series.starts, hours)
     buckets = series.starts - (series.starts - hours.opens[session]) % seconds
     first = np.flatnonzero(np.diff(buckets, prepend=-1))
     last = np.append(first[1:], len(buckets)) - 1

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 from tradewarden.core.clock import DAY, HOUR, MINUTE
 from tradewarden.market.calendar import FIRST_DAY, Ints, day_number
 from tradewarden.market.table import Table
+from tradewarden.market.zones import utc_offsets
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d.*)?")
 _CLOCK = re.compile(r"(\d\d?)(?::?(\d\d))(?::?(\d\d))?(?:[.,]\d+)?\s*(?:([AP])\.?M\.?)?(.*)")
@@ -29,7 +31,7 @@ class Stamps(NamedTuple):
         """Times with no zone are in `zone`."""
         if self.offsets is not None:
             return self.written - self.offsets
-        return self.written - _offsets(self.written, zone)
+        return self.written - utc_offsets(self.written, zone)
 
     def dates(self, zone: tzinfo) -> Ints:
         """Midnight UTC of the date that each daily row stands for."""
@@ -37,18 +39,8 @@ class Stamps(NamedTuple):
         if self.offsets is not None and (moments % DAY).any():
             moments = self.instants(zone)
             if (moments % DAY).any():
-                moments = moments + _offsets(moments, zone)
+                moments = moments + utc_offsets(moments, zone)
         return moments // DAY * DAY
-
-
-def _offsets(moments: Ints, zone: tzinfo) -> Ints:
-    """The zone's offset at noon of each date; no exchange trades while its clocks change."""
-    days = moments // DAY
-    first = int(days.min())
-    noons = pl.Series((np.arange(first, days.max() + 1) * DAY + DAY // 2) * 1000)
-    local = noons.cast(pl.Datetime("ms")).dt.replace_time_zone(str(zone))
-    offsets: Ints = ((noons - local.dt.epoch("ms")) // 1000).to_numpy()[days - first]
-    return offsets
 
 
 def read_stamps(table: Table) -> Stamps:
@@ -72,7 +64,7 @@ def read_stamps(table: Table) -> Stamps:
 
 def _seconds(moments: pl.Series) -> Ints:
     if moments.dtype == pl.Date:
-        return moments.to_physical().to_numpy().astype(np.int64) * DAY
+        return moments.to_numpy().astype(np.int64) * DAY
     return moments.dt.epoch("s").to_numpy()
 
 
@@ -106,24 +98,27 @@ def _from_number(text: pl.Series) -> Stamps | None:
 
 
 def _from_words(table: Table, text: pl.Series) -> Stamps:
-    text = text.str.strip_chars(" \t\xa0\"'=").str.to_uppercase()
-    text = text.str.replace(r"^(\d{8}) ?(\d\d)(\d\d)$", "$1 $2:$3")
-    text = text.str.replace(r"^(\d{8})(\d{6})$", "$1 $2")
-    days, clocks = text.str.extract_groups(_DAY_THEN_CLOCK).struct.unnest()
+    tidy = pl.first().str.strip_chars(" \t\xa0\"'=").str.to_uppercase()
+    tidy = tidy.str.replace(r"^(\d{8}) ?(\d\d)(\d\d)$", "$1 $2:$3")
+    tidy = tidy.str.replace(r"^(\d{8})(\d{6})$", "$1 $2")
+    days, clocks = text.to_frame().select(tidy.str.extract_groups(_DAY_THEN_CLOCK).struct.unnest())
     spellings = days.unique(maintain_order=True).to_list()
-    readings = [{day: _day(day, day_first) for day in spellings} for day_first in (False, True)]
-    failures = [list(reading.values()).count(None) for reading in readings]
-    if failures == [0, 0] and readings[0] != readings[1]:
-        unclear = next(day for day in spellings if readings[0][day] != readings[1][day])
+    month_first, day_first = ({day: _day(day, x) for day in spellings} for x in (False, True))
+    if month_first != day_first and not (_failures(month_first) or _failures(day_first)):
+        unclear = next(day for day in spellings if month_first[day] != day_first[day])
         raise table.fault(
             (days == unclear).arg_true()[0],
             f"{unclear!r} may be month first or day first, and no other row settles it; "
             "write dates as 2024-03-15",
         )
-    reading = readings[failures[1] < failures[0]]
+    reading = min(month_first, day_first, key=_failures)
     if _is_closer_year_first(reading):
         raise table.fault(0, f"{days[0]!r} may start with its year; write dates as 2024-03-15")
     return _with_clock(table, _mapped(table, days, reading), clocks)
+
+
+def _failures(reading: dict[str, int | None]) -> int:
+    return list(reading.values()).count(None)
 
 
 def _is_closer_year_first(reading: dict[str, int | None]) -> bool:
@@ -135,6 +130,7 @@ def _is_closer_year_first(reading: dict[str, int | None]) -> bool:
     return bool(year_first < year_last)
 
 
+@lru_cache(maxsize=2**16)  # a folder's files have the same dates
 def _day(text: str, day_first: bool) -> int | None:
     """Midnight of a date. `day_first` counts only where the spelling leaves the order open."""
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(\.0)?", text):
@@ -159,6 +155,8 @@ def _day(text: str, day_first: bool) -> int | None:
 
 
 def _with_clock(table: Table, midnights: Ints, clocks: pl.Series) -> Stamps:
+    if not clocks.count():
+        return Stamps(midnights, None)
     clocks = clocks.fill_null("00:00")
     seconds: dict[str, int | None] = {}
     offsets: dict[str, int | None] = {}
@@ -194,7 +192,8 @@ def _zoned(table: Table, written: Ints, offsets: Ints) -> Stamps:
 
 def _mapped(table: Table, texts: pl.Series, meanings: dict[str, int | None]) -> Ints:
     values = texts.replace_strict(meanings, return_dtype=pl.Int64)
-    for row in values.is_null().arg_true().head(1):
+    if values.null_count():
+        row = values.is_null().arg_true()[0]
         cells = [str(table.frame[name][row]) for name in ("time", "clock") if name in table.frame]
         raise table.fault(
             row,

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from tradewarden.core.clock import DAY, format_interval, to_datetime
 from tradewarden.market.calendar import Hours
-from tradewarden.market.series import VOLUME, BarSeries
+from tradewarden.market.series import VOLUME, BarSeries, sessions_of
 
 
 class Bar(Struct, frozen=True):
@@ -42,8 +42,8 @@ def survey(series: BarSeries, hours: Hours) -> Survey:
             time.isoformat(), opening, high, low, close, None if np.isnan(volume) else volume
         )
 
-    sessions = np.searchsorted(hours.opens, series.starts, side="right") - 1
-    missing = np.setdiff1d(np.arange(sessions[0], sessions[-1]), sessions)
+    sessions = sessions_of(series.starts, hours)
+    missing = sessions[0] + np.flatnonzero(np.bincount(sessions - sessions[0]) == 0)
     warnings = list(series.warnings)
     if len(missing):
         warnings.append(

@@ -15,7 +15,15 @@ from tradewarden.core.errors import DataError, InputError
 from tradewarden.market.adjustments import date_of, unlisted_splits
 from tradewarden.market.cache import NO_ACTIONS, BarCache, History, Span
 from tradewarden.market.calendar import Calendar, Hours
-from tradewarden.market.series import CLOSE, BarSeries, make_series
+from tradewarden.market.series import (
+    CLOSE,
+    HIGH,
+    LOW,
+    VOLUME,
+    BarSeries,
+    make_series,
+    session_seconds,
+)
 
 SETTLE_SECS = 16 * MINUTE  # a younger bar may be revised, and free plans withhold it
 WARM_UP_BARS = 3000  # after which the seed of a 200-bar exponential average has faded away
@@ -141,15 +149,15 @@ class VendorSource:
         """The whole history is kept, and each request runs up to now, to learn of every split."""
 
         def phase(moment: int) -> tuple[int, ...]:
+            """Changes at each open, each hour of a session, and when a day has settled."""
             hour = moment // HOUR if hours.is_open(moment) else 0
             return hours.latest(moment), hour, _frontier(hours, moment - SETTLE_SECS, DAY)
 
         wanted: dict[Span, list[str]] = {}
         for symbol in symbols:
             asked, history = self._asked.get((symbol, DAY)), self._history(symbol, DAY)
-            if self._gaps(symbol, hours, DAY, (0, until)) and not (
-                asked and phase(asked) == phase(now)
-            ):
+            nothing_new = asked and phase(asked) == phase(now)
+            if not nothing_new and self._gaps(symbol, hours, DAY, (0, until)):
                 since = int(history.times[-1]) - _OVERLAP_SECS if len(history.times) else 0
                 wanted.setdefault((since, now), []).append(symbol)
         for symbol, span, fetched in self._fetch(wanted, DAY):
@@ -167,7 +175,8 @@ class VendorSource:
             raise InputError(f"{self.name} has no bars for {symbol}; check the symbol")
         history.add(fetched)
         settled = _frontier(hours, now - SETTLE_SECS, DAY)
-        last_close = hours.bounds(hours.between(*[date_of(history.times[-1])] * 2).stop - 1)[1]
+        last_day = date_of(history.times[-1])
+        _, last_close = hours.bounds(hours.between(last_day, last_day).stop - 1)
         if last_close < settled < last_close + _OVERLAP_SECS:
             settled = last_close  # the newest bar is late, so it will be asked for again
             log.warning("%s has no bar for %s after %s", self.name, symbol, date_of(last_close))
@@ -285,7 +294,7 @@ def _frontier(hours: Hours, moment: int, seconds: int) -> int:
 def _warm_up(hours: Hours, first: int, seconds: int) -> int:
     """The open from which a first wake has enough bars behind it."""
     session = hours.upcoming(first)
-    sessions = WARM_UP_BARS * seconds // (DAY if hours.always_open else 13 * HOUR // 2) + 1
+    sessions = WARM_UP_BARS * seconds // session_seconds(hours) + 1
     return hours.bounds(max(0, session - sessions))[0]
 
 
@@ -300,16 +309,18 @@ def _has_hole(fetched: History, span: Span, hours: Hours, held: History, daily: 
     days = hours.days[hours.latest(span[0] - 1) + 1 : hours.upcoming(span[1])]
     traded = days[np.isin(days * DAY, daily.times)]
     if not len(fetched.times):
-        return bool(len(traded) or np.ptp(np.searchsorted(held.times, span)))
+        low, high = np.searchsorted(held.times, span)
+        return bool(len(traded) or low != high)
     lacking = ~np.isin(traded, fetched.times // DAY)
-    return bool((lacking[2:] & lacking[1:-1] & lacking[:-2]).any())
+    three_running = lacking[2:] & lacking[1:-1] & lacking[:-2]
+    return bool(three_running.any())
 
 
 def _sound(history: History) -> History:
     """In order, and without the rows that vendors fill with zeros or nothing."""
     times, rows = np.unique(history.times, return_index=True)
     values = history.values[:, rows]
-    priced = (np.isfinite(values[:4]) & (values[:4] > 0)).all(axis=0)
+    priced = (np.isfinite(values[:VOLUME]) & (values[:VOLUME] > 0)).all(axis=0)
     values = values[:, priced]
-    values[1], values[2] = values[:4].max(axis=0), values[:4].min(axis=0)
+    values[HIGH], values[LOW] = values[:VOLUME].max(axis=0), values[:VOLUME].min(axis=0)
     return replace(history, times=times[priced], values=values)
