@@ -191,8 +191,9 @@ def test_a_listing_describes_open_orders_and_with_since_closed_ones(client):
         ("buy", 1, {"symbol": "QQQ", "limit_price": "58.335"}),
         ("buy", "0.5", {"symbol": "QQQ"}),
         ("sell", 1, {"symbol": "BTC/USD"}),
+        ("buy", 1, {"symbol": "QQQ", "stop_price": 1}),
     ],
-    ids=["cash", "reserved", "wash trade", "sub-penny", "fractional gtc", "crypto short"],
+    ids=["cash", "reserved", "wash", "sub-penny", "fractional gtc", "crypto short", "passed stop"],
 )
 def test_a_rejected_order_leaves_no_trace(client, side, quantity, terms):
     client.send("a", "buy", 10)

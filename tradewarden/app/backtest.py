@@ -17,7 +17,7 @@ from tradewarden.backtest.driver import choose_sessions, drive
 from tradewarden.backtest.results import BacktestResult, clear_results
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.core.clock import SimulatedClock, to_datetime, to_instant
-from tradewarden.core.errors import RunError, RunStopped, TradewardenError
+from tradewarden.core.errors import Interrupted, RunError, RunStopped, TradewardenError
 from tradewarden.core.events import MemoryJournal
 from tradewarden.core.files import results_folder
 from tradewarden.core.money import to_decimal
@@ -156,8 +156,10 @@ def _play(
             first_bar,
             day_done,
         )
-    except (RunStopped, KeyboardInterrupt) as stop:
-        outcome.status, failure = "stopped", RunError(str(stop) or "interrupted")
+    except RunStopped as stop:
+        outcome.status, failure = "stopped", RunError(str(stop))
+    except KeyboardInterrupt:
+        outcome.status, failure = "stopped", Interrupted("interrupted")
     except (Exception, SystemExit) as error:
         moment = to_datetime(clock.now, assembly.hours.zone)
         outcome.status, failure = "failed", as_failure(error, f"at {moment:%Y-%m-%d %H:%M}")

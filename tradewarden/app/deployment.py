@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from tradewarden.app.settings import Settings
 from tradewarden.core.account import Account
 from tradewarden.core.errors import InputError
 from tradewarden.core.money import ZERO, Costs
@@ -69,6 +70,10 @@ class PinnedAccount(Struct, frozen=True):
     id: str
 
 
+class StoreTaken(InputError):
+    """The store belongs to another deployment."""
+
+
 class WrongAccount(InputError):
     """The keys are not those of the pinned account."""
 
@@ -95,6 +100,21 @@ def load(store: Store, kind: type[Kept]) -> Kept | None:
         return msgspec.json.decode(record.value, type=kind) if record else None
     except msgspec.DecodeError as error:
         raise InputError(f"{kind.__name__} at {store.location} is damaged: {error}") from None
+
+
+def require_owner(store: Store, known: Deployment, label: str, settings: Settings) -> None:
+    """Refuse the strategy `label` if the store is another's."""
+    if known.strategy not in (label, settings.tradewarden_replaces):
+        raise StoreTaken(
+            f"{store.location} belongs to {known.strategy}, not to {label}. One "
+            "deployment trades one account: give this one its own TRADEWARDEN_HOME or Redis "
+            f"database, or set TRADEWARDEN_REPLACES={known.strategy} to take over its positions"
+        )
+    if (name := settings.tradewarden_deployment) not in (None, known.name):
+        raise StoreTaken(
+            f"{store.location} belongs to the deployment {known.name}, whose orders "
+            f"carry that name; TRADEWARDEN_DEPLOYMENT cannot change it to {name}"
+        )
 
 
 def is_pinned(store: Store, account_id: str) -> bool:

@@ -12,9 +12,17 @@ from tradewarden.agents.conversation import Conversation
 from tradewarden.app.agents import open_model
 from tradewarden.app.alpaca import open_alpaca, trading_url
 from tradewarden.app.data import VENDORS, open_quotes, open_source
-from tradewarden.app.deployment import LEADER, Deployment, is_pinned, load, space_of
+from tradewarden.app.deployment import (
+    LEADER,
+    Deployment,
+    StoreTaken,
+    is_pinned,
+    load,
+    require_owner,
+    space_of,
+)
 from tradewarden.app.live import live_data
-from tradewarden.app.loading import load_strategy
+from tradewarden.app.loading import label_of, load_strategy
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import open_store
@@ -46,7 +54,7 @@ class Doctor:
     def __init__(self, options: RunOptions, settings: Settings) -> None:
         self._options, self._settings, self._clock = options, settings, WallClock()
         self._space = space_of(options.mode, options.broker)
-        self._symbols = list(options.symbols)
+        self._symbols, self._label = list(options.symbols), ""
 
     def examine(self) -> list[Check]:
         live, options = self._space == "live", self._options
@@ -85,7 +93,7 @@ class Doctor:
             return "skipped", "pass --strategy to check one, and its symbols"
         strategy = create_strategy(load_strategy(self._options.strategy), self._options)
         parse_limits(strategy.risk, f"{type(strategy).__name__}.risk")
-        self._symbols = list(strategy.symbols)
+        self._symbols, self._label = list(strategy.symbols), label_of(type(strategy))
         return "ok", f"{type(strategy).__name__} loads, with {count(len(self._symbols), 'symbol')}"
 
     def _policy(self) -> Finding:
@@ -106,6 +114,8 @@ class Doctor:
             store.commit(Put("doctor", "probe", None))
             told = f"{store.location} is writable"
             if deployment := load(store, Deployment):
+                if self._label:
+                    require_owner(store, deployment, self._label, self._settings)
                 leader = store.holder(LEADER)
                 told += f"; {deployment.strategy} has {count(journal_length(store), 'event')} there"
                 told += f", and {leader.holder} leads" if leader else ""
@@ -182,6 +192,8 @@ class Doctor:
 def _run(name: str, check: Callable[[], Finding], fix: str) -> Check:
     try:
         result, detail = check()
+    except StoreTaken as error:
+        result, detail, fix = "failed", str(error), "do one of those, or check the other strategy"
     except (TradewardenError, OSError) as error:
         result, detail = "failed", str(error)
     return Check(name, result, redact(detail), fix if result in ("warning", "failed") else "")

@@ -8,7 +8,7 @@ from tradewarden.app.options import RunOptions, options_from_keywords
 from tradewarden.app.settings import Settings, load_settings
 from tradewarden.app.terminal import Terminal
 from tradewarden.backtest.results import BacktestResult
-from tradewarden.core.errors import InputError, RunError
+from tradewarden.core.errors import InputError, Interrupted, RunError
 from tradewarden.strategy.base import Strategy
 
 
@@ -33,9 +33,11 @@ def backtest_from_python(
 ) -> BacktestResult:
     quiet = keywords.pop("quiet", False)
     options, settings = options_from_keywords(keywords | {"mode": "backtest"}), load_settings()
-    if quiet and not options.check_lookahead:
-        return run_backtest(strategy_class, options, settings)
-    return show_backtest(strategy_class, options, settings)
+    run = run_backtest if quiet and not options.check_lookahead else show_backtest
+    try:
+        return run(strategy_class, options, settings)
+    except Interrupted:
+        raise KeyboardInterrupt from None  # so that a caller's `except Exception` lets it through
 
 
 def daemon_from_python(strategy_class: type[Strategy], keywords: dict[str, Any]) -> int:

@@ -54,6 +54,12 @@ def source_of(strategy_class: type[Strategy]) -> tuple[str, str]:
         return "", ""
 
 
+def label_of(strategy_class: type[Strategy]) -> str:
+    """FILE.py:Class, without its folder, so that a deployment can be moved."""
+    file = Path(source_of(strategy_class)[0]).name
+    return f"{file}{file and ':'}{strategy_class.__name__}"
+
+
 def _import_file(path: Path) -> ModuleType:
     # A name of its own, so that a file called risk.py or random.py shadows nothing.
     module = ModuleType(f"strategy_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")

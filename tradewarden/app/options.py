@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -17,6 +18,8 @@ BrokerName = Literal["alpaca", "paper"]
 
 # Keywords as LumiBot or the command line spell them.
 _ALIASES = {"budget": "cash", "risk": "risk_file", "save_tearsheet": "report"}
+_INTERNAL = ("mode", "strategy", "repeat", "prompts")
+_AMOUNTS = ("cash", "slippage_bps", "commission_per_share", "borrow_fee_pct")
 
 
 def parse_day(text: str) -> date:
@@ -84,13 +87,17 @@ def options_from_keywords(keywords: Mapping[str, Any]) -> RunOptions:
     given = {_ALIASES.get(key, key): value for key, value in keywords.items() if value is not None}
     known = [each.name for each in fields(RunOptions)]
     if unknown := ", ".join(sorted(given.keys() - set(known))):
-        raise InputError(f"unknown option {unknown}; the options are {', '.join(known)}")
+        names = ", ".join(name.removesuffix("_file") for name in known if name not in _INTERNAL)
+        raise InputError(f"unknown option {unknown}; the options are {names}")
     if "data" in given:
         given["data"] = getattr(given["data"], "source", given["data"])
     if not isinstance(given.get("data", ""), str | Path):
         raise InputError("the data is YahooDataBacktesting, AlpacaBacktesting, a name or a path")
     if not isinstance(given.get("risk_file", ""), str | Path):
-        raise InputError("risk is the path of a policy file; a strategy's own limits go in `risk`")
+        raise InputError(
+            "risk= is the path of a policy file; to give limits as a dict, set the strategy "
+            "class's `risk` attribute"
+        )
     readers: dict[str, Callable[[Any], Any]] = {
         "data": str,
         "start": _as_day,
@@ -98,6 +105,7 @@ def options_from_keywords(keywords: Mapping[str, Any]) -> RunOptions:
         "out": Path,
         "risk_file": Path,
         "symbols": symbol_list,
+        **{name: partial(_as_number, name) for name in _AMOUNTS},
     }
     read = {key: readers[key](value) for key, value in given.items() if key in readers}
     return RunOptions(**given | read)
@@ -107,6 +115,13 @@ def symbol_list(symbols: Iterable[str]) -> tuple[str, ...]:
     """From a list, or from text such as "spy, qqq"."""
     names = symbols.replace(",", " ").split() if isinstance(symbols, str) else symbols
     return tuple(dict.fromkeys(map(clean_symbol, names)))
+
+
+def _as_number(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number, not {value!r:.60}") from None
 
 
 def _as_day(value: date | str) -> date:

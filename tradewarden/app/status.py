@@ -127,7 +127,7 @@ def _limits_used(
     deployment: Deployment, book: Book, pulse: Pulse, hours: Hours, now: int
 ) -> list[LimitUse]:
     """The limits that are set and that use builds up against; the others bind order by order."""
-    opened = hours.bounds(hours.latest(now))[0]
+    opened = hours.last_open(now)
 
     def rates(agent: str) -> dict[str, Decimal]:
         sent = book.sent_times.get(agent, ())

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _COLORS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
-_IN_BANNER = ("synthetic", "stand_in")
 
 
 class Terminal(logging.Handler):
@@ -94,7 +93,9 @@ class Terminal(logging.Handler):
 def closing_lines(result: BacktestResult) -> Iterator[str]:
     summary = result.summary
     yield ""
-    doubts = [doubt["text"] for doubt in summary["doubts"] if doubt["code"] not in _IN_BANNER]
+    doubts = [doubt["text"] for doubt in summary["doubts"]]
+    if not summary["orders"]:
+        doubts.append("No order was submitted.")
     if summary["agent_runs"]:
         from tradewarden.report.doubts import agent_doubts
         from tradewarden.report.folder import RunFolder

@@ -1,6 +1,7 @@
 """Puts a strategy, a desk and a cycle together. Every mode comes through here."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +27,7 @@ from tradewarden.risk.policy import (
 from tradewarden.strategy.base import Strategy
 from tradewarden.strategy.failures import as_failure
 from tradewarden.strategy.runner import Runner
+from tradewarden.strategy.slips import check_hooks, check_settings
 from tradewarden.strategy.variables import restore_vars
 from tradewarden.trading.cycle import Cycle
 from tradewarden.trading.desk import Desk
@@ -110,6 +112,7 @@ def create_strategy(strategy_class: type[Strategy], options: RunOptions) -> Stra
         strategy = strategy_class()
     except Exception as error:
         raise as_failure(error, "when it was created") from error
+    check_hooks(strategy)
     declared = strategy.parameters
     if unknown := sorted(options.parameters.keys() - declared.keys()):
         known = ", ".join(declared) or "none; declare them in `parameters`"
@@ -145,10 +148,12 @@ def assemble(
     restore_vars(strategy.vars, desk.book.saved_vars)
     try:
         with acting_as(STRATEGY_HOOK):
-            strategy.initialize()
+            named = inspect.signature(strategy.initialize).parameters
+            strategy.initialize(**{k: v for k, v in strategy.parameters.items() if k in named})
     except Exception as error:
         raise as_failure(error, "in initialize") from error
     restore_vars(strategy.vars, desk.book.saved_vars)  # they outrank the defaults just set
+    check_settings(strategy)
 
     own = parse_limits(strategy.risk, f"{type(strategy).__name__}.risk")
     strategy.symbols = list(symbol_list(options.symbols or strategy.symbols))

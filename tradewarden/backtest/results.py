@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from decimal import Decimal
@@ -38,8 +38,8 @@ _ORDER_COLUMNS = (
 
 
 @dataclass(frozen=True, slots=True)
-class BacktestResult:
-    """`result["final_equity"]` reads the summary. `times` and `equity` have one value a close."""
+class BacktestResult(Mapping[str, Any]):
+    """As a mapping it is the summary. `times` and `equity` have one value a close."""
 
     summary: dict[str, Any]
     folder: Path
@@ -52,14 +52,21 @@ class BacktestResult:
     def fills(self) -> list[Fill]:
         return [event for event in self.events if type(event) is Fill]
 
+    @property
+    def final_equity(self) -> float:
+        return float(self["final_equity"])
+
     def __getitem__(self, key: str) -> Any:
         return self.summary[key]
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.summary.get(key, default)
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.summary)
+
+    def __len__(self) -> int:
+        return len(self.summary)
 
     def __repr__(self) -> str:
-        return f"BacktestResult(final_equity={self['final_equity']}, folder={str(self.folder)!r})"
+        return f"BacktestResult(final_equity={self.final_equity}, folder={str(self.folder)!r})"
 
 
 def clear_results(folder: Path, *, agents_ran: bool) -> None:

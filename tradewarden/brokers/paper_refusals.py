@@ -33,6 +33,9 @@ def refuse_form(request: OrderRequest, asset: Asset, last: Decimal | None) -> st
             return "sub-penny increment does not fulfill minimum pricing criteria"
     if duration == "ioc" and (order_class != "simple" or kind not in ("market", "limit")):
         return "only simple market and limit orders may be ioc"
+    stop, buying = request.stop_price, request.side == "buy"
+    if stop and last and (stop <= last if buying else stop >= last):
+        return f"stop price must be {'greater' if buying else 'less'} than current price"
     if order_class == "simple":
         return None
     return (

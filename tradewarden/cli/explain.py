@@ -65,7 +65,11 @@ def why(
     else:
         if not searched:
             raise InputError("there is no deployment and no backtest in ./runs; name a folder")
-        hint = "" if folder or out else "; for another backtest, name its folder"
+        hint = (
+            ""
+            if folder or out or mode in ("paper", "live")
+            else "; for another backtest, name its folder"
+        )
         raise InputError(
             f"no order has the id or symbol {target!r} in {' or '.join(searched)}{hint}"
         )

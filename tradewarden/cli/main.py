@@ -10,7 +10,7 @@ from itertools import takewhile
 import typer
 
 from tradewarden.cli.run import run
-from tradewarden.core.errors import TradewardenError
+from tradewarden.core.errors import InputError, TradewardenError
 
 # The name of each command, where it is defined, and its line in the help.
 COMMANDS = {
@@ -42,8 +42,8 @@ _SWITCHES = ("--json", "--no-report", "--once", "--check-lookahead", "--help", "
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
-    name, arguments = _find_command(list(arguments))
     try:
+        name, arguments = _find_command(list(arguments))
         app = _subcommand(name) if name else _root()
         app(arguments, prog_name=f"tradewarden {name}".strip())
     except SystemExit as done:
@@ -68,6 +68,10 @@ def _find_command(arguments: list[str]) -> tuple[str, list[str]]:
     is_value = False
     for index, word in enumerate(arguments):
         if not is_value and not word.startswith("-"):
+            if word not in COMMANDS and "--symbols" in arguments[index - 2 : index - 1]:
+                raise InputError(
+                    f"join symbols with commas: --symbols {arguments[index - 1]},{word}"
+                )
             if word not in COMMANDS:
                 break
             rest = arguments[index + 1 :]

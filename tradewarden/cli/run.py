@@ -52,6 +52,8 @@ def run(
         return
     if version or mode is None:
         print(f"tradewarden {__version__}" if version else context.get_help())
+        if not version and (strategy or symbols or data):
+            raise InputError("nothing ran: add --mode backtest, --mode paper or --mode live")
         return
     if mode != "backtest" and (
         misplaced := [name for name in _BACKTEST_ONLY if context.params[name]]

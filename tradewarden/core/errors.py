@@ -17,6 +17,10 @@ class RunError(TradewardenError):
     """Something failed while running."""
 
 
+class Interrupted(RunError):
+    """The user pressed Ctrl-C. The results so far are kept."""
+
+
 class StrategyError(RunError):
     """The user's code raised. The message shows the user's own lines."""
 

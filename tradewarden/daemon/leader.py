@@ -5,15 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from tradewarden.app.commands import obey
-from tradewarden.app.deployment import Deployment, Pulse, load, saving, space_of
+from tradewarden.app.deployment import Deployment, Pulse, load, require_owner, saving, space_of
 from tradewarden.app.inbox import Command, Reply
 from tradewarden.app.live import LiveDesk, live_data
-from tradewarden.app.loading import deployment_name, source_of
+from tradewarden.app.loading import deployment_name, label_of
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import agents_folder
@@ -51,9 +50,7 @@ class Job:
 
     @cached_property
     def label(self) -> str:
-        """FILE.py:Class, without its folder, so that a deployment can be moved."""
-        file = Path(source_of(self.strategy_class)[0]).name
-        return f"{file}{file and ':'}{self.strategy_class.__name__}"
+        return label_of(self.strategy_class)
 
     def deployment(self) -> Deployment:
         """The store's, if this strategy may be it; or else a new one."""
@@ -69,17 +66,7 @@ class Job:
                 to_decimal(options.cash),
                 options.costs,
             )
-        if known.strategy not in (label, settings.tradewarden_replaces):
-            raise InputError(
-                f"{self.store.location} belongs to {known.strategy}, not to {label}. One "
-                "deployment trades one account: give this one its own TRADEWARDEN_HOME or Redis "
-                f"database, or set TRADEWARDEN_REPLACES={known.strategy} to take over its positions"
-            )
-        if name not in (None, known.name):
-            raise InputError(
-                f"{self.store.location} belongs to the deployment {known.name}, whose orders "
-                f"carry that name; TRADEWARDEN_DEPLOYMENT cannot change it to {name}"
-            )
+        require_owner(self.store, known, label, settings)
         data = live_data(options, settings)
         return replace(known, strategy=label, data=data, costs=options.costs)
 

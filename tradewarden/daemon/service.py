@@ -53,6 +53,11 @@ def open_service(
         job = Job(strategy_class, options, settings, store, clock)
         deployment = job.deployment()
         if options.broker == "alpaca":
+            if space == "paper" and not settings.alpaca_api_key:
+                raise InputError(
+                    "ALPACA_API_KEY is not set; put your paper keys in the environment or .env, "
+                    "or use the built-in broker with --broker paper"
+                )
             check_keys(settings, store, live=space == "live", clock=clock)
         elif deployment.data == "alpaca":
             check_data_keys(settings)

@@ -1,5 +1,6 @@
 """What the outside sees of a leader: its gauges, and the pulse that `status` reads."""
 
+import logging
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, get_args
@@ -11,6 +12,7 @@ from tradewarden.app.live import LiveDesk
 from tradewarden.app.pulse import take_pulse
 from tradewarden.app.status import Status, describe
 from tradewarden.core import events
+from tradewarden.core.clock import to_datetime
 from tradewarden.core.errors import BrokerError, BrokerRejected, DataError
 from tradewarden.core.money import ZERO
 from tradewarden.core.orders import FINAL
@@ -21,6 +23,8 @@ from tradewarden.daemon.wakes import Wakes
 
 if TYPE_CHECKING:
     from tradewarden.agents.records import RunSummary
+
+log = logging.getLogger(__name__)
 
 _ACCOUNT_SECS = 15  # between readings, while nothing fills
 _SNAPSHOT_EVENTS = 2000
@@ -38,7 +42,7 @@ class Watch:
     ) -> None:
         self._live, self._deployment, self._pulse = live, deployment, pulse
         self._tender, self._wakes, self._metrics = tender, wakes, metrics
-        self._read_at = 0.0
+        self._read_at, self._announced = 0.0, 0
         live.desk.listeners.append(self._hear)
         live.broker.listeners.append(self._count_error)
         metrics.bar_seconds.set(deployment.bar_seconds)
@@ -58,6 +62,9 @@ class Watch:
                 pulse = take_pulse(live)
         now, timetable = desk.clock.now, self._wakes.timetable
         next_wake = timetable.next_wake(now, desk.book.decided_bar)
+        if next_wake != self._announced and not timetable.hours.is_open(now):
+            self._announced, then = next_wake, to_datetime(next_wake, timetable.hours.zone)
+            log.info("the market is closed", extra={"next_wake": then.isoformat()})
         pulse = replace(pulse, next_wake=next_wake, trouble=self.trouble)
         if pulse != self._pulse:
             live.journal.commit(saving(pulse))

@@ -35,7 +35,7 @@ class BatchedQuotes:
     def latest(self, symbol: str) -> Price | None:
         """Just after the open, wait a bounded time for a price from today."""
         price, now, hours = self._price(symbol), self._clock.now, self._calendar.for_symbol(symbol)
-        opened = hours.bounds(hours.latest(now))[0]
+        opened = hours.last_open(now)
         left = opened + self._open_wait_secs - now
         if price and price[1] < opened and left > 0 and not hours.always_open:
             self._clock.wait_until(lambda: (self._price(symbol) or price)[1] >= opened, left)

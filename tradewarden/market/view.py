@@ -110,9 +110,9 @@ class MarketView:
 
     def history(self, symbol: str, length: int, seconds: int | None = None) -> Bars:
         """Up to `length` completed bars."""
-        if length < 1:
-            raise InputError(f"length must be at least 1, not {length}")
-        return self.tape(symbol, seconds).window(length)
+        if length < 1 or length % 1:
+            raise InputError(f"length must be a whole number of at least 1, not {length}")
+        return self.tape(symbol, seconds).window(int(length))
 
     def quote(self, symbol: str) -> Quote | None:
         if self._feed is not None:

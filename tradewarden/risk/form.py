@@ -132,7 +132,7 @@ def crosses_zero(order: Proposal, snap: Snapshot) -> Violation | None:
 
 
 def shares_reserved(order: Proposal, snap: Snapshot) -> Violation | None:
-    if order.quantity > -snap.owned * direction(order.side):
+    if not snap.owned or order.quantity > -snap.owned * direction(order.side):
         return None
     ids = [other.id for other in snap.working if other.request.side == order.side]
     why = (

@@ -16,7 +16,7 @@ from tradewarden.risk.gate import Rule
 from tradewarden.strategy.services import Services
 from tradewarden.strategy.values import Position, StrategyOrder
 from tradewarden.strategy.variables import Vars
-from tradewarden.trading.requests import make_request
+from tradewarden.trading.requests import make_request, request_with_terms
 
 if TYPE_CHECKING:
     from tradewarden.agents.manager import Agents
@@ -48,7 +48,10 @@ class Strategy:
     # Hooks
 
     def initialize(self) -> None:
-        """Runs at each start of the process. Create agents here; orders are denied."""
+        """Runs at each start of the process. Create agents here; orders are denied.
+
+        An argument that is named after one of the `parameters` gets its value.
+        """
 
     def before_market_opens(self) -> None:
         """An hour before the open. Prices are the previous close."""
@@ -101,6 +104,9 @@ class Strategy:
         """The new bar's open in a backtest and a fresh quote when live; None if there is none."""
         return self._view.price(symbol)
 
+    def get_last_prices(self, symbols: Iterable[str]) -> dict[str, float | None]:
+        return {symbol: self.get_last_price(symbol) for symbol in symbols}
+
     def get_historical_prices(self, symbol: str, length: int, timestep: str | None = None) -> Bars:
         """Up to `length` completed bars, each as long as `timestep` or else `sleeptime`."""
         return self._view.history(symbol, length, parse_interval(timestep) if timestep else None)
@@ -130,6 +136,9 @@ class Strategy:
     @property
     def portfolio_value(self) -> float:
         return float(self._desk.account().equity)
+
+    def get_parameters(self) -> Mapping[str, Any]:
+        return self.parameters
 
     def get_cash(self) -> float:
         return self.cash
@@ -176,9 +185,13 @@ class Strategy:
         Terms: `notional` in place of a quantity, `limit_price`, `stop_price`, `trail_percent`,
         `take_profit_price`, `stop_loss_price` and `time_in_force`.
         """
-        return StrategyOrder(make_request(symbol, side, quantity, **terms))
+        if terms:
+            return StrategyOrder(request_with_terms(symbol, side, quantity, terms))
+        return StrategyOrder(make_request(symbol, side, quantity))
 
     def submit_order(self, order: StrategyOrder, reason: str = "") -> StrategyOrder:
+        if not isinstance(order, StrategyOrder):
+            raise InputError("submit_order takes one order from create_order; see submit_orders")
         desk = self._desk
         order.follow(desk.submit(order._request, reason), desk.order)
         self._after_acting()
@@ -223,6 +236,8 @@ class Strategy:
         self, weights: Mapping[str, Number], reason: str = "", *, whole_shares: bool = False
     ) -> list[StrategyOrder]:
         """Trade to fractions of the portfolio, such as 0.6, and close what is not listed."""
+        if not hasattr(weights, "items"):
+            raise InputError('rebalance takes weights by symbol, such as {"SPY": 0.6, "TLT": 0.4}')
         return self._handles(self._desk.rebalance(weights, reason, whole_shares=whole_shares))
 
     def log_message(self, text: object, color: str | None = None) -> None:

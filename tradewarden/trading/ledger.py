@@ -89,7 +89,8 @@ class Ledger:
         if status != order.status or broker_id:
             if status in _CUT_SHORT and order.status in _UNASKED and guards_a_part(order):
                 text = (
-                    f"{order.id} ended with {order.filled_quantity} filled, and its exits with it"
+                    f"{order.id} ended with {order.filled_quantity} filled, and its exits with it; "
+                    "they are placed again while the market is open"
                 )
                 self.note("alert", text, code="unprotected", order_id=order.id)
             self.record(OrderUpdated(report.time, order.id, status, broker_id, report.note))

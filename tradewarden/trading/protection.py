@@ -193,7 +193,7 @@ class Protection:
         """The exits of an entry end with it. Splits come overnight, so this waits for the open."""
         legs = [Order("", request, "held", 0) for _, request in entry.request.legs()]
         hours = self._survey.hours
-        opened = hours.bounds(hours.upcoming(self._door.clock.now))[0]
+        opened = hours.around(self._door.clock.now)[0]
         origin = replace(_plan_for(entry), not_before=opened)
         self._await(origin, tuple(o.id for o in family), [as_one_order(legs)], entry.id)
 

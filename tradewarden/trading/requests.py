@@ -66,6 +66,20 @@ def make_request(
     return _as_oco_if_exit(request) if has_legs else request
 
 
+def request_with_terms(
+    symbol: str, side: str, quantity: Number | None, terms: dict[str, Any]
+) -> OrderRequest:
+    """`make_request` for keywords as a user wrote them. A stated type must fit the prices."""
+    stated = terms.pop("order_type", None) or terms.pop("type", None)
+    known = make_request.__kwdefaults__ or {}
+    if unknown := ", ".join(sorted(terms.keys() - known.keys())):
+        raise InputError(f"an order has no {unknown}; its terms are {', '.join(known)}")
+    request = make_request(symbol, side, quantity, **terms)
+    if stated not in (None, request.type, request.order_class):
+        raise InputError(f"these prices make a {request.type} order, not a {stated} one")
+    return request
+
+
 def market_order(symbol: str, side: Side, quantity: Decimal) -> OrderRequest:
     return OrderRequest(symbol, side, quantity, "gtc" if is_crypto(symbol) else "day")
 

@@ -119,6 +119,8 @@ class Client:
             return RunFailure("bad_key", f"{self._provider.key_variables[0]} was refused; {said}")
         if status in (408, 409, 429) or status >= 500:
             return _PassingFault(said, retry_after)
+        if status == 404 and not urlsplit(self._url).path.strip("/"):
+            return RunFailure("model_error", f"the model's URL should end in /v1; {said}")
         return RunFailure("model_error", said)
 
 
