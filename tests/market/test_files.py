@@ -297,6 +297,21 @@ def test_a_single_file_is_the_symbol_asked_for_and_says_if_it_names_another(load
     assert load(text, "X").warnings == ("bars.csv holds AAPL, used here as X",)
 
 
+@pytest.mark.parametrize(
+    ("stem", "symbol", "warnings"),
+    [
+        ("SPY", "QQQ", ("SPY.csv holds SPY, used here as QQQ",)),
+        ("BRK-B", "BRK.B", ()),
+        ("BTCUSDT", "BTC/USD", ()),
+        ("prices", "QQQ", ()),
+    ],
+)
+def test_a_file_named_after_another_ticker_says_so(tmp_path, calendar, stem, symbol, warnings):
+    (path := tmp_path / f"{stem}.csv").write_text(CLEAN)
+    loaded = FileSource(path, calendar, [symbol]).load([symbol], DAY, None, None)
+    assert loaded[symbol].warnings == warnings
+
+
 def test_every_symbol_that_a_folder_lists_can_be_loaded(tmp_path, calendar):
     (tmp_path / "export_ADABTC-1d.csv").write_text(CLEAN)
     source = FileSource(tmp_path, calendar)

@@ -22,7 +22,7 @@ from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.wiring import RunContext
 from tradewarden.core.clock import to_datetime
-from tradewarden.core.errors import RunStopped, TradewardenError
+from tradewarden.core.errors import Interrupted, RunStopped, TradewardenError
 from tradewarden.core.events import EquityMarked, Event, load_journal
 from tradewarden.core.text import redact, terminal_safe
 from tradewarden.evidence.cutting import CutSource
@@ -185,9 +185,9 @@ class _Check:
                         log=lambda *_, **__: {},
                         prepare=run.prepare,
                     )
+            except Interrupted:
+                raise
             except TradewardenError as error:
-                if str(error) == "interrupted":
-                    raise
                 run.failure = error if run.now <= until else None
             if (journal := Path(folder, "journal.jsonl")).exists():
                 run.events = load_journal(journal.read_bytes())

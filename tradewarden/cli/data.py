@@ -87,7 +87,7 @@ def _show(surveys: Sequence["Survey"], faults: Sequence[str], as_json: bool) -> 
         print_json(surveys)
     elif surveys:
         print_table(
-            ("Symbol", "Bars", "First", "Open", "Last", "Close", "Splits", "Dividends"),
+            ("Symbol", "Bars", "First", "Last", "Close", "Splits", "Dividends"),
             map(_row, surveys),
         )
         for found in surveys:
@@ -98,13 +98,14 @@ def _show(surveys: Sequence["Survey"], faults: Sequence[str], as_json: bool) -> 
 
 
 def _row(found: "Survey") -> tuple[object, ...]:
+    """Intraday times take a second line, so that the table fits 80 columns."""
+    gap = " " if found.interval == "1D" else "\n"
     paid = found.dividend_status == "paid"
     return (
         found.symbol,
-        f"{found.bars:,} x {found.interval}",
-        found.first.time[:16].replace("T", " "),
-        f"{found.first.open:.7g}",
-        found.last.time[:16].replace("T", " "),
+        f"{found.bars:,}{gap}x {found.interval}",
+        found.first.time[:16].replace("T", gap),
+        found.last.time[:16].replace("T", gap),
         f"{found.last.close:.7g}",
         found.splits,
         found.dividends if paid else found.dividend_status.replace("_", " "),

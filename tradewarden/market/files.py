@@ -14,7 +14,7 @@ from tradewarden.market.reader import to_series
 from tradewarden.market.rows import by_symbol, read_rows
 from tradewarden.market.series import BarSeries
 from tradewarden.market.table import SUFFIXES, Table
-from tradewarden.market.tickers import may_stand_for, plain_ticker, symbol_of
+from tradewarden.market.tickers import may_stand_for, plain_ticker, symbol_of, ticker_in
 
 _ACTIONS = {"dividend": "_DIVIDENDS", "split": "_SPLITS"}
 
@@ -53,9 +53,10 @@ class FileSource:
         table = self._table(symbol)
         beside = self._actions_beside(table.path, symbol)
         series = to_series(table, symbol, self._calendar.for_symbol(symbol), seconds, beside)
-        if table.symbol is None or plain_ticker(symbol) in may_stand_for(table.symbol):
+        named = table.symbol or ticker_in(table.path.stem)
+        if named is None or plain_ticker(symbol) in may_stand_for(named):
             return series
-        renamed = f"{table.path.name} holds {table.symbol}, used here as {symbol}"
+        renamed = f"{table.path.name} holds {named}, used here as {symbol}"
         return replace(series, warnings=(renamed, *series.warnings))
 
     @cached_property

@@ -1,8 +1,10 @@
 """The cells of a CSV or Parquet file, with its columns named by what they hold."""
 
 import csv
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -73,7 +75,8 @@ def _read_parquet(path: Path, needs: Sequence[str]) -> tuple[Layout, pl.DataFram
 
 def _read_csv(path: Path, needs: Sequence[str]) -> tuple[Layout, pl.DataFrame]:
     content = path.read_bytes()
-    head = content[:_HEAD_BYTES].decode("utf-8-sig", "replace")
+    first_lines = b"".join(islice(io.BytesIO(content), HEAD_LINES))
+    head = first_lines[:_HEAD_BYTES].decode("utf-8-sig", "replace")
     if "\0" in head:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV (UTF-8) or Parquet")
     newline = "\n" if "\n" in head else "\r"

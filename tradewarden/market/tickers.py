@@ -3,6 +3,7 @@
 import re
 
 _PAIR = re.compile(r"(?<![A-Z])([A-Z]{3,5})[-_/]?(USD[TC]?|BTC|ETH|EUR)(?![A-Z])")
+_TICKER = re.compile(r"[A-Z]{1,5}([.-][A-Z])?")
 _PUNCTUATION = re.compile(r"[-_./^ ]")
 
 
@@ -15,6 +16,11 @@ def symbol_of(name: str) -> str:
     """A crypto pair is spelt with a slash. Any other name stays as it is."""
     pair = _PAIR.search(name)
     return f"{pair[1]}/{pair[2]}" if pair else name
+
+
+def ticker_in(stem: str) -> str | None:
+    """The symbol that a file is named after, as SPY.csv is and prices.csv is not."""
+    return symbol_of(stem) if _TICKER.fullmatch(stem) or _PAIR.fullmatch(stem) else None
 
 
 def may_stand_for(name: str) -> set[str]:
