@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.model_server import Failure, ModelServer
 from tests.support.redis_server import RedisServer
+from tradewarden.app.loading import load_strategy
 
 
 def test_init_writes_files_that_run_and_never_overwrites(cli):
@@ -73,3 +74,10 @@ def test_wrong_and_missing_keys_are_told_apart_and_never_shown(doctor, cli, monk
     code, out, _ = cli("doctor")
     assert code == 1
     assert "failed   keys" in out and "skipped  broker" in out and "fix: put the paper" in out
+
+
+def test_a_store_that_belongs_to_another_strategy_fails(world, doctor):
+    with world.leader(load_strategy("sma_cross"), symbols=("SPY",)):
+        pass
+    code, checks = doctor()
+    assert code == 1 and "belongs to sma_cross.py" in checks["store"]["detail"]

@@ -55,6 +55,8 @@ class Deployment:
         self.broker = self._other_broker or AlpacaBroker(http_for(sim), sim.clock, self.since)
         view = view_of(sim, self.calendar)
         self.desk = Desk(DeskConfig(self.name), view, self.broker, self.journal, self.book)
+        for last in events[-1:]:
+            self.desk.pick_up_after(last)
         self.desk.open(Policy(**self.limits), self.calendar.stocks)
         self.reconciler = Reconciler(self.desk)
         self.wake(after=0)

@@ -178,6 +178,18 @@ def test_exits_that_lapse_after_ninety_days_are_renewed(sim, us, terms, renewed)
         assert (resting(sim), us.alerts) == (renewed, [])
 
 
+def test_a_crash_just_after_a_stop_lapses_does_not_cost_its_renewal(sim, us):
+    us.order("buy", 10)
+    us.order("sell", 10, stop_price=90, time_in_force="gtc")
+    us.wake(after=90 * DAY)
+    before, written = resting(sim), len(us.journal.events)
+    with sim.lock:
+        sim.end(next(iter(sim.working.values())), "expired")
+    us.desk.apply(*us.broker.poll(us.book.working.values(), True))
+    us.restart(keep=written + 1)
+    assert (resting(sim), us.journal.events[written].status) == (before, "expired")
+
+
 def test_a_stop_that_a_person_cancels_raises_one_alert_and_stays_cancelled(sim, us):
     us.order("buy", 10)
     end_at_broker(sim, us.order("sell", 10, stop_price=90, time_in_force="gtc"))

@@ -28,7 +28,7 @@ from tradewarden.market.calendar import load_calendar
 from tradewarden.market.series import BarSeries
 from tradewarden.market.view import MarketView
 from tradewarden.state.heartbeat import Heartbeat
-from tradewarden.state.journal import StoredJournal
+from tradewarden.state.journal import StoredJournal, read_events
 from tradewarden.state.store import Put, Store
 from tradewarden.trading.desk import Desk, DeskConfig
 from tradewarden.trading.reconcile import Reconciler
@@ -52,7 +52,7 @@ def live_data(options: RunOptions, settings: Settings) -> str:
 
 
 class LiveDesk:
-    """Building it reads the store and asks nothing of a broker or a vendor."""
+    """Building it uses the store and asks nothing of a broker or a vendor."""
 
     def __init__(
         self,
@@ -79,6 +79,8 @@ class LiveDesk:
         if self._alpaca is None and not self.has_feed:  # no price will come before the next bar
             config = replace(config, wait_secs=0)
         self.desk = Desk(config, self.view, self.broker, self.journal, book)
+        for last in read_events(store, max(position - 1, 0), 1):
+            self.desk.pick_up_after(last)
         self.reconciler = Reconciler(self.desk)
         if self._alpaca is not None:
             fills = RecentFills(book, clock)

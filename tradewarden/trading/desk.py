@@ -89,6 +89,11 @@ class Desk:
         with self.lock:
             self.ledger.record(event)
 
+    def pick_up_after(self, last: Event) -> None:
+        """At a start: a crash may have come between the journal's last event and what it causes."""
+        with self.lock:
+            self._plans.protection.hear(last)
+
     def apply(self, *updates: Update) -> None:
         with self.lock:
             self.ledger.apply(updates)

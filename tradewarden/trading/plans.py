@@ -25,7 +25,7 @@ _TURN_SECS = 2  # a long plan at a slow broker gives up the lock this often, so 
 class Plans:
     def __init__(self, door: Door) -> None:
         self._door, self._book, self._survey = door, door.book, door.survey
-        self._protection = Protection(door, self.free_shares)
+        self.protection = Protection(door, self.free_shares)
         self._alert_at: dict[str, int] = {}  # by plan; 0 once its stuck cancel has been told
 
     def start(
@@ -207,7 +207,7 @@ class Plans:
             changed = orders.get(plan.steps[0].order_id)
             if changed is not None and (changed.filled_quantity or not changed.is_final):
                 return True  # the new exit has taken the old one's place
-        return self._protection.restore(plan)
+        return self.protection.restore(plan)
 
     def _exits_in_flight(self, plan: Plan) -> bool:
         return any(

@@ -35,7 +35,7 @@ class Protection:
     def __init__(self, door: Door, free_shares: Callable[[OrderRequest, Account], Decimal]) -> None:
         self._door, self._book, self._survey = door, door.book, door.survey
         self._free_shares = free_shares
-        door.ledger.listeners.append(self._hear)
+        door.ledger.listeners.append(self.hear)
 
     def restore(self, plan: Plan) -> bool:
         """Place the plan's protections for the shares that remain. False if it must try again."""
@@ -168,7 +168,7 @@ class Protection:
         plan = replace(origin, **fresh, protections=steps, awaits=awaits)
         door.ledger.record(PlanStarted(door.clock.now, plan))
 
-    def _hear(self, event: Event) -> None:
+    def hear(self, event: Event) -> None:
         if type(event) is not OrderUpdated or event.status not in _CUT_SHORT:
             return
         order = self._book.orders.get(event.order_id)
@@ -180,7 +180,7 @@ class Protection:
         if guards_a_part(order):
             self._protect_the_part(order, family)
         elif all(member.is_final for member in family):
-            self._after_exits_ended(family)
+            self._after_exits_ended(family, event.time)
 
     def _we_cancelled(self, family: list[Order]) -> bool:
         planned = {key for plan in self._book.plans.values() for key in plan.cancels}
@@ -197,7 +197,7 @@ class Protection:
         origin = replace(_plan_for(entry), not_before=opened)
         self._await(origin, tuple(o.id for o in family), [as_one_order(legs)], entry.id)
 
-    def _after_exits_ended(self, family: list[Order]) -> None:
+    def _after_exits_ended(self, family: list[Order], time: int) -> None:
         """A lapsed exit is renewed. Any other may have been ended on purpose, so it only alerts."""
         head = family[0]
         has_legs = head.request.order_class in ("bracket", "oto")
@@ -210,7 +210,7 @@ class Protection:
         request = as_one_order(exits)
         if request.quantity <= ZERO or not closes(request, self._book):
             return
-        if self._door.clock.now - head.time >= _LAPSE_SECS:
+        if time - head.time >= _LAPSE_SECS:
             self._await(_plan_for(head), (exits[0].id,), [request])
         elif has_stop(request) and (request.time_in_force == "gtc" or head.status == "rejected"):
             self._alert(request, "the broker ended its stop", exits[-1].id)
