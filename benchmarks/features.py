@@ -22,10 +22,11 @@ HABITS = {
 }
 
 
-def commands(folder: Path, minutes: bool) -> dict[str, list]:
-    """In order: later ones read the results of earlier ones."""
+def commands(work: Path, symbols: int, days: int, minutes: bool) -> dict[str, list]:
+    """In order: later ones read the results of earlier ones. A factor needs several symbols."""
+    folder = market(work, symbols, days, minutes)
     cross = backtest_command("cross_tradewarden.py", folder, minutes)
-    plain, reported = folder.with_name("plain"), folder.with_name("reported")
+    plain, reported = work / "plain", work / "reported"
     return {
         "`data check`": [TRADEWARDEN, "data", "check", folder],
         "The average cross": [*cross, "--no-report", "--out", plain],
@@ -40,16 +41,16 @@ def commands(folder: Path, minutes: bool) -> dict[str, list]:
         },
         "`why`": [TRADEWARDEN, "why", "ZAAA", reported],
         "`compare`": [TRADEWARDEN, "compare", plain, reported],
-        "`factor`": [TRADEWARDEN, "factor", "momentum_20d", "--long-only", "--data", folder],
+        "`factor`": [TRADEWARDEN, "factor", "momentum_20d", "--data", folder] * (symbols > 1),
     }
 
 
 def features(work: Path, options: argparse.Namespace) -> None:
     rows: dict[str, list[str]] = {}
     for size in SIZES.values():
-        for title, command in commands(market(work, *size), size[2]).items():
-            took = measure(command, work)
-            cell = f"{took['process_seconds']:.2f} s, {took['megabytes']:,.0f} MB"
+        for title, command in commands(work, *size).items():
+            took = measure(command, work) if command else None
+            cell = f"{took['process_seconds']:.2f} s, {took['megabytes']:,.0f} MB" if took else ""
             rows.setdefault(title, []).append(cell)
     print_table(["Command", *SIZES], [[title, *cells] for title, cells in rows.items()])
     for words in (["--help"], ["--mode", "backtest"]):
