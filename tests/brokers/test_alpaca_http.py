@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.alpaca_sim import SECRET
 from tests.support.alpaca_sim_broker import http_for
-from tradewarden.app.alpaca import open_alpaca, trading_url
+from tradewarden.app.live.alpaca import open_alpaca, trading_url
 from tradewarden.app.settings import Settings
 from tradewarden.core.errors import InputError
 from tradewarden.market.alpaca_http import AlpacaError

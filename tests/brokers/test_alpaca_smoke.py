@@ -11,7 +11,7 @@ from datetime import date, timedelta
 import pytest
 
 from tests.support.alpaca_sim_broker import eventually, new_order, statuses, with_legs
-from tradewarden.app.alpaca import open_alpaca
+from tradewarden.app.live.alpaca import open_alpaca
 from tradewarden.app.settings import load_settings
 from tradewarden.core.clock import DAY, WallClock
 from tradewarden.core.orders import FINAL

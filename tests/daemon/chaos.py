@@ -14,7 +14,7 @@ from contextlib import suppress
 from tests.support.daemons import LATE, HandClock, World
 from tests.support.markets import intraday
 from tradewarden import Strategy
-from tradewarden.app.deployment import LEADER, load_book
+from tradewarden.app.live.deployment import LEADER, load_book
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import load_settings
 from tradewarden.brokers.alpaca.broker import AlpacaBroker

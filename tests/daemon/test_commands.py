@@ -7,8 +7,8 @@ import pytest
 
 from tests.daemon.strategies import buy, buy_first, scripted
 from tests.support.daemons import eventually
-from tradewarden.app.deployment import LEADER
-from tradewarden.app.inbox import Command, Inbox
+from tradewarden.app.live.deployment import LEADER
+from tradewarden.app.live.inbox import Command, Inbox
 from tradewarden.core.errors import RunError
 from tradewarden.core.events import BarDecided, HaltChanged, OrderProposed
 from tradewarden.core.orders import OrderRequest

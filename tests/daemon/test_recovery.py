@@ -7,7 +7,7 @@ import pytest
 
 from tests.daemon.strategies import buy, buy_first, scripted
 from tests.support.model_server import ModelServer, call
-from tradewarden.app.deployment import WrongAccount
+from tradewarden.app.live.deployment import WrongAccount
 from tradewarden.core.errors import InputError, JournalError
 from tradewarden.core.events import BarDecided, Note, OrderProposed
 from tradewarden.state.store import StoreError

@@ -15,8 +15,8 @@ from tests.daemon.strategies import buy, scripted
 from tests.support.daemons import World, get
 from tests.support.markets import intraday
 from tests.support.redis_server import free_port
-from tradewarden.app import live
-from tradewarden.app.deployment import SNAPSHOT
+from tradewarden.app.live import desk
+from tradewarden.app.live.deployment import SNAPSHOT
 from tradewarden.app.loading import load_strategy
 from tradewarden.core.clock import DAY, MINUTE, WallClock, to_datetime
 from tradewarden.state.journal import load_snapshot
@@ -74,7 +74,7 @@ def test_a_hundred_thousand_bars_hold_memory_flat(calendar, monkeypatch):
     Path("bars.csv").write_text("\n".join(["time,open,high,low,close,volume", *rows]))
 
     with World(series, now=bars[0]) as world:
-        monkeypatch.setattr(live, "open_source", lambda *_, clock: RecentBars(series, clock))
+        monkeypatch.setattr(desk, "open_source", lambda *_, clock: RecentBars(series, clock))
         with world.leader(load_strategy("churn.py"), broker="paper", data="bars.csv") as leader:
             operator, started = world.operator("paper-builtin"), time.process_time()
             for index, bar in enumerate(bars, 1):

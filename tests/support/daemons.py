@@ -15,8 +15,8 @@ from urllib.error import HTTPError
 
 from tests.support.alpaca_data import AlpacaDataServer
 from tests.support.alpaca_sim import AlpacaSim
-from tradewarden.app.deployment import LEADER, space_of
-from tradewarden.app.operator import Operator
+from tradewarden.app.live.deployment import LEADER, space_of
+from tradewarden.app.live.operator import Operator
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import load_settings
 from tradewarden.app.store import open_store

@@ -139,7 +139,7 @@ def _strategy_scope(context: "RunContext") -> Scope:
     if context.simulated:
         end, deployment = to_datetime(context.clock.now, NEW_YORK).date() - timedelta(1), None
     else:
-        from tradewarden.app.live import live_data
+        from tradewarden.app.live.desk import live_data
 
         options = replace(options, data=live_data(options, settings))
         end, deployment = None, (options.mode, options.broker)

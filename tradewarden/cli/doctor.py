@@ -23,7 +23,7 @@ def doctor(
 ) -> None:
     """Check keys, model, broker, data, store and clock. It places no order, and makes one
     short model call."""
-    from tradewarden.app.doctor import Doctor
+    from tradewarden.app.live.doctor import Doctor
     from tradewarden.app.options import RunOptions
     from tradewarden.app.settings import load_settings
 

@@ -20,7 +20,7 @@ from tradewarden.report.history import Decision, History
 from tradewarden.report.terminal import BRIEF, show, show_decision, show_table
 
 if TYPE_CHECKING:
-    from tradewarden.app.operator import Operator
+    from tradewarden.app.live.operator import Operator
     from tradewarden.app.settings import Settings
 
 ModeChoice = Annotated[
@@ -135,7 +135,7 @@ def open_deployment(
     settings: "Settings", mode: str | None, broker: str | None
 ) -> "Operator | None":
     """The deployment, or None when there is none and none was asked for."""
-    from tradewarden.app.operator import NoDeployment, Operator
+    from tradewarden.app.live.operator import NoDeployment, Operator
 
     try:
         return Operator.open(settings, mode, broker)

@@ -11,8 +11,8 @@ from tradewarden.cli.options import Json
 from tradewarden.cli.output import print_json, say
 
 if TYPE_CHECKING:
-    from tradewarden.app.inbox import Reply
-    from tradewarden.app.operator import Operator
+    from tradewarden.app.live.inbox import Reply
+    from tradewarden.app.live.operator import Operator
 
 Mode = Annotated[
     Literal["paper", "live"] | None,
@@ -110,7 +110,7 @@ def reject(
 
 
 def _operator(mode: str | None, broker: str | None) -> "Operator":
-    from tradewarden.app.operator import Operator
+    from tradewarden.app.live.operator import Operator
     from tradewarden.app.settings import load_settings
 
     return Operator.open(load_settings(), mode, broker)

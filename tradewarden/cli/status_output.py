@@ -2,7 +2,7 @@
 
 from datetime import tzinfo
 
-from tradewarden.app.status import Status
+from tradewarden.app.live.status import Status
 from tradewarden.cli.output import print_table, say
 from tradewarden.core.clock import format_interval
 from tradewarden.core.orders import Order

@@ -7,7 +7,7 @@ from itertools import islice
 from markupsafe import Markup
 
 from tradewarden.agents.records import AgentRecords
-from tradewarden.app.operator import Operator
+from tradewarden.app.live.operator import Operator
 from tradewarden.core.events import EquityMarked
 from tradewarden.report.history import Decision, History
 from tradewarden.report.timeline import render_decisions

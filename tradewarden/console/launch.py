@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tradewarden.app.operator import Operator
+from tradewarden.app.live.operator import Operator
 from tradewarden.app.settings import Settings
 from tradewarden.console.access import stored_token
 from tradewarden.console.live import live

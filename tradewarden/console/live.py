@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Request, Response
 
-from tradewarden.app.inbox import Reply
-from tradewarden.app.operator import Operator
+from tradewarden.app.live.inbox import Reply
+from tradewarden.app.live.operator import Operator
 from tradewarden.console import overview
 from tradewarden.console.feed import KEPT, Feed
 from tradewarden.console.pages import Section, show

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from tradewarden.app.status import Status
+from tradewarden.app.live.status import Status
 from tradewarden.core.clock import DAY
 from tradewarden.core.events import EquityMarked
 from tradewarden.report.charts import Line, line_chart

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from tradewarden.app.deployment import WrongAccount
+from tradewarden.app.live.deployment import WrongAccount
 from tradewarden.core.clock import HOUR, MINUTE
 from tradewarden.core.errors import JournalError, RunError
 from tradewarden.core.events import Event

@@ -8,10 +8,10 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from tradewarden.app.commands import obey
-from tradewarden.app.deployment import Deployment, Pulse, load, require_owner, saving, space_of
-from tradewarden.app.inbox import Command, Reply
-from tradewarden.app.live import LiveDesk, live_data
+from tradewarden.app.live.commands import obey
+from tradewarden.app.live.deployment import Deployment, Pulse, load, require_owner, saving, space_of
+from tradewarden.app.live.desk import LiveDesk, live_data
+from tradewarden.app.live.inbox import Command, Reply
 from tradewarden.app.loading import deployment_name, label_of
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings

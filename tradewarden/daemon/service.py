@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from tradewarden.app.alpaca import check_data_keys, check_keys
-from tradewarden.app.deployment import LEADER, space_of
-from tradewarden.app.operator import Operator
+from tradewarden.app.live.alpaca import check_data_keys, check_keys
+from tradewarden.app.live.deployment import LEADER, space_of
+from tradewarden.app.live.operator import Operator
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import open_store

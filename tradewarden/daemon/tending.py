@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 
-from tradewarden.app.deployment import WrongAccount
-from tradewarden.app.live import LiveDesk
+from tradewarden.app.live.deployment import WrongAccount
+from tradewarden.app.live.desk import LiveDesk
 from tradewarden.core.errors import BrokerError, BrokerUnavailable, JournalError, TradewardenError
 from tradewarden.daemon.outage import Outage
 from tradewarden.trading.cycle import Cycle

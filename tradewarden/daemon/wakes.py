@@ -13,8 +13,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tradewarden.app.deployment import load, saving
-from tradewarden.app.live import LiveDesk
+from tradewarden.app.live.deployment import load, saving
+from tradewarden.app.live.desk import LiveDesk
 from tradewarden.app.wiring import Assembly
 from tradewarden.core.clock import MINUTE
 from tradewarden.core.errors import JournalError

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
-from tradewarden.app.deployment import Deployment, Pulse, saving
-from tradewarden.app.live import LiveDesk
-from tradewarden.app.pulse import take_pulse
-from tradewarden.app.status import Status, describe
+from tradewarden.app.live.deployment import Deployment, Pulse, saving
+from tradewarden.app.live.desk import LiveDesk
+from tradewarden.app.live.pulse import take_pulse
+from tradewarden.app.live.status import Status, describe
 from tradewarden.core import events
 from tradewarden.core.clock import to_datetime
 from tradewarden.core.errors import BrokerError, BrokerRejected, DataError

@@ -12,7 +12,7 @@ from tradewarden.state.experiments import fingerprint
 from tradewarden.state.store import Put
 
 if TYPE_CHECKING:
-    from tradewarden.app.operator import Operator
+    from tradewarden.app.live.operator import Operator
     from tradewarden.research.agent.work import Work
 
 _STAGED = "staged"
@@ -73,7 +73,7 @@ def _stage_once(work: "Work", request: OrderRequest, reason: str) -> Any:
 
 
 def _operator() -> "Operator":
-    from tradewarden.app.operator import Operator
+    from tradewarden.app.live.operator import Operator
 
     work = BENCH.get().work
     if (deployment := work.run.scope.deployment) is None:

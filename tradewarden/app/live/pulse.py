@@ -2,8 +2,8 @@
 
 from contextlib import nullcontext, suppress
 
-from tradewarden.app.deployment import Pulse
-from tradewarden.app.live import LiveDesk
+from tradewarden.app.live.deployment import Pulse
+from tradewarden.app.live.desk import LiveDesk
 from tradewarden.core.errors import DataError, InputError
 from tradewarden.core.money import to_decimal
 

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from tradewarden.agents.conversation import Conversation
 from tradewarden.app.agents import open_model
-from tradewarden.app.alpaca import open_alpaca, trading_url
 from tradewarden.app.data import VENDORS, open_quotes, open_source
-from tradewarden.app.deployment import (
+from tradewarden.app.live.alpaca import open_alpaca, trading_url
+from tradewarden.app.live.deployment import (
     LEADER,
     Deployment,
     StoreTaken,
@@ -21,7 +21,7 @@ from tradewarden.app.deployment import (
     require_owner,
     space_of,
 )
-from tradewarden.app.live import live_data
+from tradewarden.app.live.desk import live_data
 from tradewarden.app.loading import label_of, load_strategy
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings

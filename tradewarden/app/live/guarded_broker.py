@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from tradewarden.app.inbox import Inbox
+from tradewarden.app.live.inbox import Inbox
 from tradewarden.brokers.protocol import Broker, Update
 from tradewarden.core.account import Account, Asset
 from tradewarden.core.errors import BrokerError, BrokerRejected, BrokerUnavailable, LeaseLost

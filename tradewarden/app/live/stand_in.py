@@ -3,11 +3,11 @@
 from contextlib import closing, suppress
 from functools import partial
 
-from tradewarden.app.commands import obey
-from tradewarden.app.deployment import Deployment, saving
-from tradewarden.app.inbox import Command, Inbox, Reply
-from tradewarden.app.live import LiveDesk
-from tradewarden.app.pulse import take_pulse
+from tradewarden.app.live.commands import obey
+from tradewarden.app.live.deployment import Deployment, saving
+from tradewarden.app.live.desk import LiveDesk
+from tradewarden.app.live.inbox import Command, Inbox, Reply
+from tradewarden.app.live.pulse import take_pulse
 from tradewarden.app.settings import Settings
 from tradewarden.core.clock import Clock
 from tradewarden.core.errors import BrokerError, InputError, RunError

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tradewarden.app.alpaca import open_alpaca
 from tradewarden.app.data import VENDORS, open_quotes, open_source, source_spec
-from tradewarden.app.deployment import (
+from tradewarden.app.live.alpaca import open_alpaca
+from tradewarden.app.live.deployment import (
     SNAPSHOT,
     Deployment,
     PinnedAccount,
@@ -15,10 +15,10 @@ from tradewarden.app.deployment import (
     load_book,
     saving,
 )
-from tradewarden.app.guarded_broker import GuardedBroker
-from tradewarden.app.inbox import Inbox
+from tradewarden.app.live.guarded_broker import GuardedBroker
+from tradewarden.app.live.inbox import Inbox
+from tradewarden.app.live.recent_fills import RecentFills
 from tradewarden.app.options import RunOptions
-from tradewarden.app.recent_fills import RecentFills
 from tradewarden.app.settings import Settings
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.brokers.protocol import Broker

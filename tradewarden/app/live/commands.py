@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 
-from tradewarden.app.inbox import Command, Reply
-from tradewarden.app.live import LiveDesk
+from tradewarden.app.live.desk import LiveDesk
+from tradewarden.app.live.inbox import Command, Reply
 from tradewarden.core.authority import OPERATOR, Caller, acting_as
 from tradewarden.core.errors import BrokerError, DataError, InputError, RunError
 from tradewarden.core.events import HaltChanged

@@ -9,7 +9,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from tradewarden.agents.budget import day_period, spent_usd
-from tradewarden.app.deployment import (
+from tradewarden.app.live.deployment import (
     FLAGS,
     LEADER,
     Deployment,
@@ -19,9 +19,9 @@ from tradewarden.app.deployment import (
     load,
     load_book,
 )
-from tradewarden.app.inbox import Command, Inbox, Reply
+from tradewarden.app.live.inbox import Command, Inbox, Reply
+from tradewarden.app.live.status import Status, describe
 from tradewarden.app.settings import Settings
-from tradewarden.app.status import Status, describe
 from tradewarden.app.store import agents_folder, may_exist, open_store
 from tradewarden.core.clock import Clock, WallClock
 from tradewarden.core.errors import InputError, RunError
@@ -192,7 +192,7 @@ class Operator:
         deadline, ttl = time.monotonic() + patience, self._settings.tradewarden_lease_seconds
         while time.monotonic() < deadline:
             if lease := self.store.acquire(LEADER, f"{_STAND_IN}{process_name()}", ttl):
-                from tradewarden.app.stand_in import stand_in
+                from tradewarden.app.live.stand_in import stand_in
 
                 with Heartbeat(self.store, lease, ttl) as heartbeat:
                     stand_in(self._settings, self.store, heartbeat, self.deployment, self._clock)

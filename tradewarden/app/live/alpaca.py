@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from tradewarden.app.data import alpaca_data_http
-from tradewarden.app.deployment import is_pinned
+from tradewarden.app.live.deployment import is_pinned
 from tradewarden.app.settings import Settings
 from tradewarden.core.clock import Clock
 from tradewarden.core.errors import BrokerUnavailable, InputError

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tradewarden.app.deployment import Deployment, Pulse
+from tradewarden.app.live.deployment import Deployment, Pulse
 from tradewarden.core.clock import MINUTE
 from tradewarden.core.events import Breaker, TradingState
 from tradewarden.core.money import HUNDRED, ZERO
