@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from inputs import market
-from measure import ENTRANTS, TRADEWARDEN, backtest_command, measure, print_table
+from measure import ENTRANTS, TRADEWARDEN, backtest_command, market, measure, print_table
 
 SIZES = {
     "1 symbol, 10 years": (1, 2520, False),

@@ -4,6 +4,7 @@ Each bar opens at the close before it, so that a fill at one or the other is the
 series begins with a fall, so that engines which warm up a bar apart still trade alike.
 """
 
+import sys
 from datetime import date
 from pathlib import Path
 
@@ -15,10 +16,8 @@ from tradewarden.market.calendar import load_calendar
 LAST_DAY = date(2024, 12, 31)
 
 
-def market(work: Path, symbols: int, days: int, minutes: bool) -> Path:
-    """A new folder of SYMBOL.csv files."""
-    folder = work / f"market-{symbols}-{days}-{minutes}"
-    hours = load_calendar(work / "home" / "cache").stocks
+def write_market(folder: Path, symbols: int, days: int, minutes: int) -> None:
+    hours = load_calendar(folder.parent / "home" / "cache").stocks
     sessions = hours.between(date(1990, 1, 1), LAST_DAY)[-days:]
     if minutes:
         starts = np.concatenate([hours.wakes(session, 60) for session in sessions])
@@ -30,7 +29,6 @@ def market(work: Path, symbols: int, days: int, minutes: bool) -> Path:
     for number in range(symbols):
         bars = _walk(np.random.default_rng(number), len(stamps), 0.0005 if minutes else 0.01)
         pl.DataFrame({"Date": stamps, **bars}).write_csv(folder / f"{_name(number)}.csv")
-    return folder
 
 
 def _name(number: int) -> str:
@@ -50,3 +48,7 @@ def _walk(random: np.random.Generator, count: int, spread: float) -> dict[str, n
         "Close": closes.round(4),
         "Volume": random.integers(500_000, 5_000_000, count),
     }
+
+
+if __name__ == "__main__":
+    write_market(Path(sys.argv[1]), *map(int, sys.argv[2:]))

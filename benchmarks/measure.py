@@ -11,6 +11,18 @@ ENTRANTS = Path(__file__).parent / "entrants"
 TRADEWARDEN = Path(sys.executable).with_name("tradewarden")
 
 
+def market(work: Path, symbols: int, days: int, minutes: bool) -> Path:
+    """A new folder of SYMBOL.csv files.
+
+    Another process writes it, since a child's peak memory is never less than its parent's.
+    """
+    folder = work / f"market-{symbols}-{days}-{minutes}"
+    measure(
+        [sys.executable, ENTRANTS.with_name("inputs.py"), folder, symbols, days, int(minutes)], work
+    )
+    return folder
+
+
 def backtest_command(strategy: str, folder: Path, minutes: bool) -> list:
     command = [TRADEWARDEN, "--mode", "backtest", "--strategy", ENTRANTS / strategy]
     command += ["--data", folder, "--cash", 10_000_000, "--slippage-bps", 0]

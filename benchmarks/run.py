@@ -9,8 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from features import features
-from inputs import market
-from measure import ENTRANTS, backtest_command, measure, median_of, print_table
+from measure import ENTRANTS, backtest_command, market, measure, median_of, print_table
 from model import Model
 
 MARKETS = {
