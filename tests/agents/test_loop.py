@@ -43,9 +43,19 @@ def talk(request):
     return build
 
 
+def run(loop, conversation):
+    """Go on until the model gives its answer or a command, and return that step."""
+    deadline = time.monotonic() + loop.limits.timeout_secs
+    while True:
+        loop.act(conversation, deadline)
+        step = loop.ask(conversation, deadline)
+        if step.command or conversation.answer is not None:
+            return step
+
+
 def failure_of(loop, conversation):
     with pytest.raises(RunFailure) as caught:
-        loop.run(conversation)
+        run(loop, conversation)
     return caught.value
 
 
@@ -53,7 +63,7 @@ def failure_of(loop, conversation):
 def test_a_tool_result_goes_back_and_the_answer_ends_the_run(talk, model):
     script = [Reply(call("double", number=21), reasoning="Use the tool."), "It is 42."]
     loop, conversation, requests = talk(script, model)
-    assert loop.run(conversation).text == "It is 42."
+    assert run(loop, conversation).text == "It is 42."
     assert requests[1].results == [42]
     assert conversation.steps[0].reasoning == "Use the tool."
     assert requests[0].api == ("responses" if model.startswith("openai") else "chat")
@@ -62,7 +72,7 @@ def test_a_tool_result_goes_back_and_the_answer_ends_the_run(talk, model):
 
 def test_the_default_model_reasons_at_medium_and_stores_nothing(talk):
     loop, conversation, requests = talk(["Done."], None)
-    loop.run(conversation)
+    run(loop, conversation)
     body = requests[0].body
     assert (body["model"], body["reasoning"], body["store"]) == (
         "gpt-6-luna",
@@ -87,7 +97,7 @@ def test_each_provider_gets_its_own_key_and_is_priced(model, provider, key, sent
     with ModelServer(["Done."]) as server:
         own = {key: "their-own-key-1", f"tradewarden_{provider}_url": server.url}
         settings = load_settings(_env_file=None, openai_api_key=API_KEY, **own)
-        step = Loop(open_model(settings, model), Toolbox(())).run(Conversation("", "Go."))
+        step = Loop(open_model(settings, model), Toolbox(())).ask(Conversation("", "Go."))
     [request] = server.requests
     assert (request.api, request.model) == ("chat", sent)
     assert request.headers["Authorization"] == "Bearer their-own-key-1"
@@ -108,7 +118,7 @@ def test_provider_fields_go_back_unchanged(talk, model):
     extras = {"extra_content": {"google": {"thought_signature": "c2lnbmVk"}}}
     first = Reply(call("double", number=1), reasoning="Hm.", call_extras=extras)
     loop, conversation, requests = talk([first, "Done."], model)
-    loop.run(conversation)
+    run(loop, conversation)
     echoed = requests[1].messages[-2]
     assert echoed.get("tool_calls", [echoed])[0]["extra_content"] == extras["extra_content"]
     assert model.startswith("local") or requests[1].messages[1]["encrypted_content"] == "sealed"
@@ -153,7 +163,7 @@ def test_only_passing_faults_are_retried_and_at_one_layer(talk, failure, code, a
 
 def test_a_fault_that_passes_costs_no_step(talk):
     loop, conversation, _ = talk([Failure(429), Failure(500), "Done."])
-    assert loop.run(conversation).text == "Done."
+    assert run(loop, conversation).text == "Done."
     assert len(conversation.steps) == 1
 
 
@@ -215,7 +225,7 @@ def test_a_bad_call_is_told_what_would_be_valid(talk):
         call("broken"),
     ]
     loop, conversation, requests = talk([moves, "Sorry."], tools=[double, broken])
-    loop.run(conversation)
+    run(loop, conversation)
     unknown, mistyped, extra, unparsed, raised = requests[1].results
     assert unknown["error"] == "unknown_tool" and "double" in unknown["tools"]
     assert mistyped["schema"]["properties"]["number"]["type"] == "integer"
@@ -225,7 +235,7 @@ def test_a_bad_call_is_told_what_would_be_valid(talk):
 
 def test_no_more_than_ten_calls_run_in_a_step(talk):
     loop, conversation, requests = talk([[call("double", number=n) for n in range(12)], "Done."])
-    loop.run(conversation)
+    run(loop, conversation)
     assert requests[1].results[:10] == list(range(0, 20, 2))
     assert [result["error"] for result in requests[1].results[10:]] == ["too_many_calls"] * 2
 
@@ -239,7 +249,7 @@ def test_reads_overlap_and_are_committed_in_call_order(talk):
     loop, conversation, requests = talk(
         [[call("read", which=1), call("read", which=2)], "."], tools=[read]
     )
-    loop.run(conversation)
+    run(loop, conversation)
     assert requests[1].results == [[1, True], [2, None]]
 
 
@@ -253,7 +263,7 @@ def test_reads_take_turns_when_parallel_calls_are_off(talk):
 
     moves = [call("read", which=1), call("read", which=2)]
     loop, conversation, _ = talk([moves, "."], tools=[read], parallel=False)
-    loop.run(conversation)
+    run(loop, conversation)
     assert events == [1, 1, 2, 2]
 
 
@@ -267,7 +277,7 @@ def test_a_megabyte_result_becomes_a_summary_and_a_handle(talk):
         return "Found."
 
     loop, conversation, requests = talk(script, tools=[dump])
-    loop.run(conversation)
+    run(loop, conversation)
     stored, page = requests[-1].results
     assert stored["characters"] > 1_000_000 and stored["summary"][0]["row"] == 0
     assert '{"row":9000,"text":"needle"}' in page["text"]
@@ -289,7 +299,7 @@ def test_strict_schemas_come_from_hints_models_and_the_docstring(talk):
 
     move = call("study", symbol="SPY", window={"days": 3, "unit": None}, limit=None)
     loop, conversation, requests = talk([move, "."], "openai/gpt-6-luna", tools=[study])
-    loop.run(conversation)
+    run(loop, conversation)
     spec = requests[0].tools["study"]
     for schema in (spec["parameters"], spec["parameters"]["$defs"]["Window"]):
         assert schema["required"] == list(schema["properties"])
@@ -304,7 +314,7 @@ def test_a_tool_with_free_keys_is_sent_without_strict(talk):
         return sum(weights.values())
 
     loop, conversation, requests = talk(["."], "openai/gpt-6-luna", tools=[weigh])
-    loop.run(conversation)
+    run(loop, conversation)
     assert requests[0].tools["weigh"]["strict"] is False
 
 
@@ -320,7 +330,7 @@ def test_the_json_format_runs_actions_without_native_tools(talk, model):
     action = {"thought": "Ask.", "actions": [{"tool": "double", "input": {"number": 4}}]}
     script = [f"```json\n{json.dumps(action)}\n```", {"thought": "Done.", "finalAnswer": "8"}]
     loop, conversation, requests = talk(script, model, tool_format="json")
-    assert loop.run(conversation).text == "8"
+    assert run(loop, conversation).text == "8"
     assert not requests[0].tools and "- double:" in requests[0].system
     assert requests[1].results == [8]
 

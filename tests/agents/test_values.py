@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from tradewarden.agents.decisions import read_decision
 from tradewarden.agents.encoding import to_json
-from tradewarden.agents.records import Command, Step, knowledge_cutoff
+from tradewarden.agents.models.providers import knowledge_cutoff
+from tradewarden.agents.records import Command, Step
 from tradewarden.agents.replay_cache import ReplayCache
 from tradewarden.agents.review import false_claims
 from tradewarden.agents.schemas import OutputSchema

@@ -53,9 +53,9 @@ class Agent:
         return drive([Run(self, task_prompt, context, output_schema)])[0]
 
     def limits(self) -> Limits:
-        seconds = (
-            self.runtime.default_timeout_secs() if self.timeout_secs is None else self.timeout_secs
-        )
+        seconds = self.timeout_secs
+        if seconds is None:
+            seconds = self.runtime.default_timeout_secs()
         return Limits(self.max_steps, seconds, self.max_tokens)
 
     def toolbox(self, may_trade: bool) -> Toolbox:

@@ -121,7 +121,8 @@ def _bundle(folder: Path) -> None:
     import polars as pl
 
     with TemporaryDirectory(prefix=".bundle-", dir=folder) as scratch:
-        zipped, table, parts = Path(scratch, TRACES_ZIP), Path(scratch, DETAIL_FILE), list[Path]()
+        zipped, table = Path(scratch, TRACES_ZIP), Path(scratch, DETAIL_FILE)
+        parts: list[Path] = []
         with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:
             rows = _zipping(sorted((folder / TRACES_FOLDER).glob("*.json")), bundle)
             while (chunk := list(islice(rows, _ROWS_A_CHUNK))) or not parts:

@@ -71,11 +71,8 @@ class Budget:
         """Raise `RunFailure` unless another call may start."""
         period = self._period()
         if (spent := spent_usd(self.spend, period)) >= to_decimal(self.max_cost_usd):
-            raise RunFailure(
-                "budget",
-                f"the model budget of ${self.max_cost_usd:g} is spent (${spent:.4f} so far)"
-                f"{self.advice and '; '}{self.advice}",
-            )
+            message = f"the model budget of ${self.max_cost_usd:g} is spent (${spent:.4f} so far)"
+            raise RunFailure("budget", f"{message}; {self.advice}" if self.advice else message)
         if self.spend.total(f"unpriced_tokens/{period}") >= self.max_unpriced_tokens:
             raise RunFailure(
                 "budget",

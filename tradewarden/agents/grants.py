@@ -1,7 +1,6 @@
 """The authority of runs in progress, and taking it back when they end."""
 
 from contextlib import AbstractContextManager
-from typing import Any
 
 from msgspec.structs import force_setattr
 
@@ -15,15 +14,19 @@ class Grants:
     that very object. `lock` is the desk's, so an order is either journalled before or denied after.
     """
 
-    def __init__(self, lock: AbstractContextManager[Any]) -> None:
+    def __init__(self, lock: AbstractContextManager[object]) -> None:
         self._lock = lock
         self._open: dict[str, tuple[Caller, str]] = {}  # by run id, with the parent's run id
 
-    def grant(self, agent: str, *, may_trade: bool, run_id: str, **timing: int) -> Caller:
-        """The caller for a run that the present caller starts. `timing` is as in `as_agent`."""
+    def grant(
+        self, agent: str, *, may_trade: bool, run_id: str, bar_end: int, delay_secs: int
+    ) -> Caller:
+        """The caller for a run that the present caller starts."""
         with self._lock:
             starter = CALLER.get()
-            caller = starter.as_agent(agent, may_trade=may_trade, run_id=run_id, **timing)
+            caller = starter.as_agent(
+                agent, may_trade=may_trade, run_id=run_id, bar_end=bar_end, delay_secs=delay_secs
+            )
             self._open[run_id] = caller, starter.run_id
             return caller
 

@@ -49,18 +49,6 @@ class Loop:
     keep_results: int | None = None  # results from before the last so many steps are sent short
     replay: RunReplay | None = None
 
-    def run(self, conversation: Conversation) -> Step:
-        """Go on until the model gives its answer or a command, and return that step."""
-        deadline = self.deadline()
-        while True:
-            self.act(conversation, deadline)
-            step = self.ask(conversation, deadline)
-            if step.command or conversation.answer is not None:
-                return step
-
-    def deadline(self) -> float:
-        return time.monotonic() + self.limits.timeout_secs
-
     def ask(self, conversation: Conversation, deadline: float | None = None) -> Step:
         """Make one model call and append its step. A failed step is never sent to the model."""
         if len(conversation.steps) >= self.limits.max_steps:
@@ -78,7 +66,7 @@ class Loop:
             )
 
         def send() -> Step:
-            return self._send(request, conversation, deadline or self.deadline())
+            return self._send(request, conversation, self._deadline(deadline))
 
         step = self.replay.step(self.model, request, send) if self.replay else send()
         conversation.steps.append(step)
@@ -89,7 +77,7 @@ class Loop:
     def act(self, conversation: Conversation, deadline: float | None = None) -> None:
         """Run the calls that are pending."""
         if conversation.pending:
-            self.toolbox.execute(conversation, deadline or self.deadline(), self.replay)
+            self.toolbox.execute(conversation, self._deadline(deadline), self.replay)
             _check_repeats(conversation)
 
     def system_message(self, conversation: Conversation) -> str:
@@ -99,29 +87,37 @@ class Loop:
         how_to_reply = decisions.instructions(self.toolbox.offered, self.commands)
         return f"{conversation.system}\n\n{how_to_reply}"
 
+    def _deadline(self, given: float | None) -> float:
+        return given or time.monotonic() + self.limits.timeout_secs
+
     def _send(self, request: bytes, conversation: Conversation, deadline: float) -> Step:
         if seconds_left(deadline) <= 0:
             return out_of_time()
         began = time.perf_counter()
         step = self.model.send(request, deadline)
         step.seconds = round(time.perf_counter() - began, 6)
-        if self.tool_format == "json" and not step.error:
-            steps = conversation.steps
-            try:
-                decisions.read_decision(step, self.commands, len(steps) + 1)
-            except ValueError as error:
-                if steps and steps[-1].follow_up.startswith(_CORRECTION):
-                    step.error_code = "unreadable_answer"
-                    step.error = f"the model twice gave no valid decision: {error}"
-                else:
-                    step.follow_up = f"{_CORRECTION}{error}. Reply again, with only the JSON."
-        elif not step.error and not step.calls and self._is_tool_markup(step.text):
+        if step.error:
+            return step
+        if self.tool_format == "json":
+            self._read_decision(step, conversation.steps)
+        elif not step.calls and self._is_tool_markup(step.text):
             step.error_code = "unreadable_answer"
             step.error = (
                 f"the model wrote tool markup for an answer ({shorten(step.text, 120)!r}); give "
                 'its server a chat template with tools, or use tool_format="json"'
             )
         return step
+
+    def _read_decision(self, step: Step, earlier: list[Step]) -> None:
+        """An invalid decision gets one correction; a second in a row fails the step."""
+        try:
+            decisions.read_decision(step, self.commands, len(earlier) + 1)
+        except ValueError as error:
+            if earlier and earlier[-1].follow_up.startswith(_CORRECTION):
+                step.error_code = "unreadable_answer"
+                step.error = f"the model twice gave no valid decision: {error}"
+            else:
+                step.follow_up = f"{_CORRECTION}{error}. Reply again, with only the JSON."
 
     def _is_tool_markup(self, text: str) -> bool:
         """A call that the server did not parse must not pass for a decision to do nothing."""

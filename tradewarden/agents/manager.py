@@ -26,6 +26,14 @@ from tradewarden.core.files import write_atomically
 
 _RESERVED_NAMES = ("strategy", "operator")
 _LONGEST_NAME = 64
+_COUNTED = (
+    "agent_runs",
+    "agent_failures",
+    "model_calls",
+    "replayed_runs",
+    "input_tokens",
+    "output_tokens",
+)
 
 
 class Agents:
@@ -79,7 +87,7 @@ class Agents:
             world=self._world,
             name=name,
             system_prompt=stored.text,
-            prompt_version=" ".join(filter(None, (f"contract@{CONTRACT_VERSION}", stored.version))),
+            prompt_version=f"contract@{CONTRACT_VERSION} {stored.version}".rstrip(),
             mcp_servers=self._checked_servers(mcp_servers or ()),
             model=chosen,
             allow_trading=allow_trading,
@@ -132,7 +140,7 @@ class Agents:
         return dict(zip(own, drive(runs), strict=True))
 
     @cached_property
-    def builtin_tools(self) -> list[Tool]:
+    def _builtin_tools(self) -> list[Tool]:
         desk, view = self._runtime.desk, self._runtime.view
         tools = [
             *account_tools(desk, view),
@@ -167,9 +175,8 @@ class Agents:
 
     def totals(self) -> dict[str, Any]:
         counts = self._runtime.totals
-        names = ("agent_runs", "agent_failures", "model_calls", "replayed_runs")
         return {
-            **{name: int(counts[name]) for name in (*names, "input_tokens", "output_tokens")},
+            **{name: counts[name] for name in _COUNTED},
             "cost_usd": counts["cost_nano_usd"] / 1e9,
             "agent_warnings": dict(self._runtime.warnings),
         }
@@ -208,14 +215,14 @@ class Agents:
 
     def _chosen(self, wanted: bool | Sequence[str]) -> list[Tool]:
         if isinstance(wanted, bool):
-            return self.builtin_tools if wanted else []
-        names = [tool.name for tool in self.builtin_tools]
+            return self._builtin_tools if wanted else []
+        names = [tool.name for tool in self._builtin_tools]
         if unknown := [name for name in wanted if name not in names]:
             raise InputError(
                 f"{unknown[0]!r} is no built-in tool, or its key is not set; "
                 f"these are on offer: {', '.join(names)}"
             )
-        return [tool for tool in self.builtin_tools if tool.name in wanted]
+        return [tool for tool in self._builtin_tools if tool.name in wanted]
 
     def _checked_servers(self, servers: Iterable[MCPServer]) -> list[MCPServer]:
         checked: dict[str, MCPServer] = {}

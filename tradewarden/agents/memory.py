@@ -84,7 +84,7 @@ class Memory:
         return len(self._entries)
 
     def __bool__(self) -> bool:
-        return True
+        return True  # even when it is empty
 
     def remember(
         self,
@@ -147,6 +147,7 @@ class Memory:
         with self._lock:
             self._refresh()
             decisions = self._known(reversed(self._decisions), _RECALLED_EACH)
+            # The newest have no score yet, so the last gives way to the newest one that has.
             if len(decisions) == _RECALLED_EACH and not any(e.scored_at for e in decisions):
                 scored = (i for i in reversed(self._decisions) if self._entries[i].scored_at)
                 decisions[-1:] = self._known(scored, 1) or decisions[-1:]

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,15 +29,7 @@ DAY_FOLDERS = "[0-9]" * 8
 
 STAND_IN = "stand-in"  # the model's name when rules took its place
 
-_CUTOFFS = {"gpt-6-luna": date(2026, 5, 18)}
-
 T = TypeVar("T")
-
-
-def knowledge_cutoff(model: str) -> date | None:
-    """The last day that `model` was trained on, or None where we do not know it."""
-    name = model.rpartition("/")[2]
-    return _CUTOFFS.get(name) or _CUTOFFS.get(name.partition("-20")[0])  # a dated snapshot
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -159,7 +152,7 @@ def decode_versioned(content: bytes, kind: type[T], version: int, what: object) 
         raise InputError(f"{what} is damaged: {error}") from None
 
 
-def whole_lines(path: Path) -> list[bytes]:
+def _whole_lines(path: Path) -> list[bytes]:
     """The lines of a file that may be growing, or absent. An unfinished last one is left out."""
     try:
         return path.read_bytes().split(b"\n")[:-1]
@@ -179,17 +172,12 @@ class AgentRecords:
 
     def summaries(self, last: int | None = None) -> list[RunSummary]:
         """Every run, or the `last` so many, oldest first."""
-        newest_first: list[RunSummary] = []
-        for summary in self.newest_first():
-            if len(newest_first) == last:
-                break
-            newest_first.append(summary)
-        return newest_first[::-1]
+        return list(islice(self._newest_first(), last))[::-1]
 
-    def newest_first(self) -> Iterator[RunSummary]:
+    def _newest_first(self) -> Iterator[RunSummary]:
         for folder in [*sorted(self.folder.glob(DAY_FOLDERS), reverse=True), self.folder]:
             path = folder / SUMMARIES_FILE
-            for line in reversed(whole_lines(path)):
+            for line in reversed(_whole_lines(path)):
                 yield decode_versioned(line, RunSummary, RECORD_FORMAT, path)
 
     def trace(self, run_id: str) -> Trace | None:
@@ -200,9 +188,12 @@ class AgentRecords:
         for folder in (self.folder, self.folder / day_of(run_id)):
             if (path := folder / TRACES_FOLDER / name).is_file():
                 return decode_versioned(path.read_bytes(), Trace, RECORD_FORMAT, path)
-        if self._zip is None or name not in self._zip.NameToInfo:
+        if self._zip is None:
             return None
-        return decode_versioned(self._zip.read(name), Trace, RECORD_FORMAT, name)
+        try:
+            return decode_versioned(self._zip.read(name), Trace, RECORD_FORMAT, name)
+        except KeyError:
+            return None
 
     @cached_property
     def _zip(self) -> zipfile.ZipFile | None:

@@ -16,7 +16,8 @@ from tradewarden.agents.conversation import Conversation
 from tradewarden.agents.encoding import safe_text, shorten, to_json, to_plain
 from tradewarden.agents.failures import FATAL, RunFailure
 from tradewarden.agents.loop import Loop
-from tradewarden.agents.records import RunSummary, RunWarning, Trace, knowledge_cutoff
+from tradewarden.agents.models.providers import knowledge_cutoff
+from tradewarden.agents.records import RunSummary, RunWarning, Trace
 from tradewarden.agents.replay import PROBE, RunReplay
 from tradewarden.agents.result import AgentResult
 from tradewarden.agents.schemas import OutputSchema
@@ -189,10 +190,10 @@ class Run:
             if self._agent.failures_in_a_row < MOST_FAILURES_IN_A_ROW:
                 return
             cause = f"it failed {MOST_FAILURES_IN_A_ROW} runs in a row, the last because {cause}"
-        resumable = self._runtime.recordings and self.failure.code != "replay_miss"
+        if self._runtime.recordings and self.failure.code != "replay_miss":
+            cause += ". Run it again to continue; the answers so far are cached"
         raise RunStopped(
             f"agent {self._agent.name} stopped the backtest at {self._now:%Y-%m-%d %H:%M}: {cause}"
-            + (". Run it again to continue; the answers so far are cached" if resumable else "")
         )
 
     def _orders(self, ids: Sequence[str]) -> list[Order]:
@@ -203,14 +204,7 @@ class Run:
     def _warnings(self, text: str, orders: list[Order]) -> Iterator[RunWarning]:
         conversation, toolbox = self._conversation, self._loop.toolbox
         yield from review.tool_warnings(conversation, toolbox, self._now)
-        if any(step.cost_usd is None for step in conversation.steps):
-            message = f"{self._agent.model.name} has no known price; its budget is in tokens"
-            yield RunWarning("unknown_price", message)
-        name = self._agent.model.name
-        for served_by in filter(None, (step.served_by for step in conversation.steps)):
-            if (first := self._runtime.first_served_by(name, served_by)) != served_by:
-                message = f"{name} was answered by {served_by}, and earlier by {first}"
-                yield RunWarning("model_changed", message)
+        yield from self._model_warnings()
         if orders and review.lacks_evidence(conversation, toolbox):
             strategy = self._runtime.strategy
             settings = to_plain([strategy.parameters, strategy.symbols])
@@ -218,19 +212,33 @@ class Run:
                 message = "an order was placed before any evidence was read or given"
                 yield RunWarning("order_without_evidence", message)
         if self._agent.allow_trading and text:
-            desk = self._runtime.desk
-            seen = " ".join(call.result or "" for call in conversation.calls)
-            handled = {order.id: order for order in (*orders, *self._orders(_order_ids(seen)))}
-            invented = [
-                order_id
-                for order_id in _order_ids(text)
-                if desk.order(order_id) is None and order_id not in conversation.prompt
-            ]
-            yield from review.false_claims(text, [*handled.values()], desk.policy.symbols, invented)
+            yield from self._false_claims(text, orders)
+
+    def _model_warnings(self) -> Iterator[RunWarning]:
+        name, steps = self._agent.model.name, self._conversation.steps
+        if any(step.cost_usd is None for step in steps):
+            yield RunWarning("unknown_price", f"{name} has no known price; its budget is in tokens")
+        for served_by in (step.served_by for step in steps if step.served_by):
+            if (first := self._runtime.first_served_by(name, served_by)) != served_by:
+                message = f"{name} was answered by {served_by}, and earlier by {first}"
+                yield RunWarning("model_changed", message)
+
+    def _false_claims(self, text: str, placed: list[Order]) -> Iterator[RunWarning]:
+        """The answer may speak of the orders that the run placed, and of those that it read of."""
+        desk, conversation = self._runtime.desk, self._conversation
+        results = " ".join(call.result or "" for call in conversation.calls)
+        handled = {order.id: order for order in (*placed, *self._orders(_order_ids(results)))}
+        invented = [
+            order_id
+            for order_id in _order_ids(text)
+            if desk.order(order_id) is None and order_id not in conversation.prompt
+        ]
+        return review.false_claims(text, [*handled.values()], desk.policy.symbols, invented)
 
     def _summary(self, text: str, orders: list[Order], warnings: list[RunWarning]) -> RunSummary:
         agent, steps, failure = self._agent, self._conversation.steps, self.failure
         sent = [step for step in steps if not step.cached]
+        model_seconds = tuple(step.seconds for step in sent) if agent.model.is_real else ()
         stated_cutoff = self._runtime.config.knowledge_cutoffs.get(agent.model.name)
         return RunSummary(
             run_id=self.id,
@@ -251,8 +259,8 @@ class Run:
             order_ids=tuple(order.id for order in orders),
             cache_hit=bool(steps) and not sent and not (failure and failure.code in FATAL),
             steps=len(steps),
-            model_calls=len(sent) if agent.model.is_real else 0,
-            model_seconds=tuple(step.seconds for step in sent if agent.model.is_real),
+            model_calls=len(model_seconds),
+            model_seconds=model_seconds,
             usage=self._conversation.usage,
             cost_usd=sum(step.cost_usd or 0 for step in sent),
             replayed_cost_usd=sum(step.cost_usd or 0 for step in steps if step.cached),
@@ -284,9 +292,8 @@ def _in_words(order: Order) -> str:
 def _failed_summary(failure: RunFailure, orders: list[Order]) -> str:
     """It may reach another agent's prompt, so it leaves out the server's own words."""
     placed = "; ".join(f"{order.id}: {_in_words(order)}" for order in orders)
-    return f"The run failed ({failure.code}) with no answer. " + (
-        f"Orders before the failure: {placed}." if orders else "It placed no order."
-    )
+    outcome = f"Orders before the failure: {placed}." if orders else "It placed no order."
+    return f"The run failed ({failure.code}) with no answer. {outcome}"
 
 
 def _log(result: AgentResult) -> None:
@@ -298,8 +305,12 @@ def _log(result: AgentResult) -> None:
     log.log(
         level,
         "%s %s %s cache=%s tools=%d warnings=%d %r %s",
-        *(run.agent, run.mode, run.model, "hit" if run.cache_hit else "miss"),
-        *(len(run.tool_calls), len(run.warnings)),
+        run.agent,
+        run.mode,
+        run.model,
+        "hit" if run.cache_hit else "miss",
+        len(run.tool_calls),
+        len(run.warnings),
         shorten(terminal_safe(said), 600 if run.error else _LOGGED_LENGTH),
         result.trace_path,
         extra={"run_id": run.run_id, "cost_usd": run.cost_usd},

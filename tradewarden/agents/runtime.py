@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Protocol
 
 from tradewarden.agents.archive import Archive
 from tradewarden.agents.budget import Limits
@@ -24,6 +24,19 @@ from tradewarden.market.view import MarketView
 from tradewarden.trading.desk import Desk
 
 _SHARE_OF_BAR = 0.8
+
+
+class Owner(Protocol):
+    """The strategy, as its agents read it."""
+
+    @property
+    def parameters(self) -> object: ...
+
+    @property
+    def symbols(self) -> object: ...
+
+    @property
+    def vars(self) -> object: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,7 +61,7 @@ class Runtime:
     view: MarketView
     memory: Memory
     archive: Archive
-    strategy: Any
+    strategy: Owner
     open_model: Callable[[str, str | None, str | None], Model]  # agent, model, effort
     more_tools: Callable[[], Sequence[Tool]]  # evidence and notifications
     stored_prompt: Callable[[str], StoredPrompt]
@@ -63,7 +76,8 @@ class Runtime:
         self.totals: Counter[str] = Counter()
         self.warnings: Counter[str] = Counter()
         self._lock = threading.Lock()
-        self._second, self._numbers = 0, Counter[str]()
+        self._second = 0
+        self._numbers: Counter[str] = Counter()  # of that second's runs, by the stem of their ids
         self._order_ids: dict[str, dict[str, None]] = {}  # of the runs in progress
         self._served_by: dict[str, str] = {}  # by model: what first answered to that name
         self.desk.listeners.append(self._on_event)
@@ -102,9 +116,9 @@ class Runtime:
         with self._lock:
             self.totals.update(
                 agent_runs=1,
-                agent_failures=bool(run.error),
+                agent_failures=1 if run.error else 0,
                 model_calls=run.model_calls,
-                replayed_runs=run.cache_hit,
+                replayed_runs=1 if run.cache_hit else 0,
                 input_tokens=run.usage.input_tokens,
                 output_tokens=run.usage.output_tokens,
                 cost_nano_usd=round(run.cost_usd * 1e9),
@@ -113,8 +127,11 @@ class Runtime:
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, OrderProposed):
-            self._order_ids.get(event.order.run_id, {})[event.order.id] = None
+            self._note_orders(event.order.run_id, [event.order.id])
         elif isinstance(event, PlanStarted):
-            ids = self._order_ids.get(event.plan.run_id, {})
-            ids.update(dict.fromkeys(step.order_id for step in event.plan.steps))
+            self._note_orders(event.plan.run_id, [step.order_id for step in event.plan.steps])
         self.events += 1
+
+    def _note_orders(self, run_id: str, order_ids: list[str]) -> None:
+        if (known := self._order_ids.get(run_id)) is not None:
+            known.update(dict.fromkeys(order_ids))

@@ -7,7 +7,7 @@ from tradewarden.agents.encoding import parse_answer, shorten, to_json
 from tradewarden.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pydantic import ValidationError
+    from pydantic import BaseModel, ValidationError
 
 Schema = dict[str, Any]
 
@@ -29,14 +29,18 @@ def _map_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     return changed
 
 
+def _choices(schema: Schema) -> list[Schema]:
+    """Those of a union, other than null."""
+    return [choice for choice in schema.get("anyOf", ()) if choice != _NULL]
+
+
 def compact(schema: Schema) -> Schema:
     """Pydantic's schema without titles, and with `X | None = None` as a plain optional X."""
     schema = _map_children(schema, compact)
     schema.pop("title", None)
     if "default" in schema and schema["default"] in (None, ""):
         del schema["default"]
-        choices = [choice for choice in schema.get("anyOf", ()) if choice != _NULL]
-        if len(choices) == 1:
+        if len(choices := _choices(schema)) == 1:
             del schema["anyOf"]
             return {**choices[0], **schema}
     return schema
@@ -96,7 +100,7 @@ def tidy_arguments(value: Any, schema: Schema, root: Schema) -> Any:
 
     Raises `InputError` for true or false in a number's place, which pydantic would read as 1 or 0.
     """
-    if len(choices := [choice for choice in schema.get("anyOf", ()) if choice != _NULL]) == 1:
+    if len(choices := _choices(schema)) == 1:
         schema = choices[0]
     if "$ref" in schema:
         schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
@@ -107,7 +111,8 @@ def tidy_arguments(value: Any, schema: Schema, root: Schema) -> Any:
     if not isinstance(value, dict):
         return value
     properties, required = schema.get("properties", {}), schema.get("required", ())
-    others = others if isinstance(others := schema.get("additionalProperties"), dict) else {}
+    additional = schema.get("additionalProperties")
+    others = additional if isinstance(additional, dict) else {}
     return {
         name: tidy_arguments(item, properties.get(name, others), root)
         for name, item in value.items()
@@ -153,7 +158,7 @@ class OutputSchema:
     """The shape of a final answer: a JSON Schema or a pydantic model."""
 
     def __init__(self, source: Any) -> None:
-        self._model: Any = None
+        self._model: type[BaseModel] | None = None
         if isinstance(source, Mapping):
             self._faults = schema_checker(source)
         elif isinstance(source, type) and hasattr(source, "model_json_schema"):

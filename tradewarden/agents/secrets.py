@@ -26,11 +26,12 @@ def register_if_secret(name: object, value: object) -> None:
         return
     word = value.rpartition(" ")[2]  # after a scheme such as "Bearer"
     random = len(word) >= 12 and any(map(str.isdigit, word)) and any(map(str.isalpha, word))
-    sure = _SURE_NAME.search(name) and not _NAME_OF_A_SETTING.fullmatch(word)
+    is_setting = _NAME_OF_A_SETTING.fullmatch(word)  # as in api_key = "VENDOR_KEY"
+    plain_word = len(word) < 8 and word.isalpha()
     if (
-        (sure and (len(word) >= 8 or not word.isalpha()))
-        or (random and _POSSIBLE_NAME.search(name))
-        or (len(word) >= 12 and _TOKEN_NAME.search(name) and not _NAME_OF_A_SETTING.fullmatch(word))
+        (_SURE_NAME.search(name) and not is_setting and not plain_word)
+        or (_TOKEN_NAME.search(name) and not is_setting and len(word) >= 12)
+        or (_POSSIBLE_NAME.search(name) and random)
     ):
         register_secret(word)
 

@@ -63,4 +63,6 @@ def _prices(view: MarketView, symbol: str) -> dict[str, float] | None:
     if (last := price_if_known(view, symbol)) is None:
         return None
     close = view.tape(symbol).last_close()
-    return {"last": short_number(last)} | ({"previous_close": short_number(close)} if close else {})
+    if not close:
+        return {"last": short_number(last)}
+    return {"last": short_number(last), "previous_close": short_number(close)}

@@ -24,10 +24,10 @@ _BAD_KEY = ("api key not valid", "valid api key", "incorrect api key")  # some a
 
 
 class _PassingFault(RunFailure):
-    def __init__(self, message: str, retry_after: str | None = None) -> None:
+    def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__("model_unavailable", message)
-        stated = retry_after and retry_after.replace(".", "", 1).isdecimal()
-        self.pause_secs = float(retry_after) if retry_after and stated else None
+        in_seconds = retry_after.replace(".", "", 1).isdecimal()  # it may also be a date
+        self.pause_secs = float(retry_after) if in_seconds else None
 
 
 class Client:
@@ -95,7 +95,7 @@ class Client:
         except openai.APIStatusError as error:
             reply = error.response
             raise self._fault(
-                reply.status_code, reply.text, reply.headers.get("retry-after")
+                reply.status_code, reply.text, reply.headers.get("retry-after", "")
             ) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
@@ -107,10 +107,10 @@ class Client:
             raise RunFailure("unreadable_answer", f"the reply is not JSON: {start}") from None
         if fault := decoded.get("error"):  # an error inside a 200
             code = fault.get("code") if isinstance(fault, dict) else None
-            raise self._fault(code if isinstance(code, int) else 500, response.text, None)
+            raise self._fault(code if isinstance(code, int) else 500, response.text)
         return decoded
 
-    def _fault(self, status: int, text: str, retry_after: str | None) -> RunFailure:
+    def _fault(self, status: int, text: str, retry_after: str = "") -> RunFailure:
         said = f"{self._provider.name} answered {status}: {shorten(safe_text(text), 400)}"
         lowered = text.lower()
         if status == 402 or any(words in lowered for words in _NO_CREDIT):

@@ -1,12 +1,15 @@
 """The providers, in one table. Each is reached through the `openai` SDK."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal, NamedTuple
 
 from tradewarden.core.errors import InputError
 
 DEFAULT_MODEL = "openai/gpt-6-luna"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+_CUTOFFS = {"gpt-6-luna": date(2026, 5, 18)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +96,12 @@ def parse_model(text: str) -> ModelName:
         f"{text!r} is not a model; write provider/name, as in {DEFAULT_MODEL}, "
         f"with one of {', '.join(PROVIDERS)}"
     )
+
+
+def knowledge_cutoff(model: str) -> date | None:
+    """The last day that `model` was trained on, or None where we do not know it."""
+    name = model.rpartition("/")[2]
+    return _CUTOFFS.get(name) or _CUTOFFS.get(name.partition("-20")[0])  # a dated snapshot
 
 
 def effort_for(model: ModelName, wanted: str | None) -> str | None:

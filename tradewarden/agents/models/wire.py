@@ -40,12 +40,15 @@ class Wire:
             if provider.api == "responses":
                 described.append({"type": "function", **spec, "strict": bool(enforced)})
             else:
-                spec |= {"strict": True} if enforced else {}
+                if enforced:
+                    spec["strict"] = True
                 described.append({"type": "function", "function": spec})
         return described
 
     def request(self, conversation: Conversation, tools: msgspec.Raw | None) -> Json:
-        body: Json = {"model": self.model.id} | ({"tools": tools} if tools else {})
+        body: Json = {"model": self.model.id}
+        if tools:
+            body["tools"] = tools
         if self.model.provider.api == "chat":
             system = {"role": "system", "content": conversation.system}
             body["messages"] = [system, *_messages(conversation, _chat_result)]
@@ -123,7 +126,7 @@ def _texts(parts: list[Json], key: str = "text") -> str:
     return "".join(part.get(key) or "" for part in parts)
 
 
-def _mark_unfinished(step: Step, cut_off: object, refusal: object) -> Step:
+def _mark_unfinished(step: Step, cut_off: str | None, refusal: object) -> Step:
     """Calls in a reply that was cut short never run."""
     if cut_off:
         step.error_code, step.error = "cut_off", f"the model's answer was cut off ({cut_off})"
@@ -147,7 +150,9 @@ def _read_responses(reply: Json) -> Step:
     )
     status = reply.get("status") or "completed"
     cause = (reply.get("incomplete_details") or {}).get("reason") or status
-    return _mark_unfinished(step, status != "completed" and cause, _texts(parts, "refusal"))
+    return _mark_unfinished(
+        step, None if status == "completed" else cause, _texts(parts, "refusal")
+    )
 
 
 def _read_chat(reply: Json) -> Step:
@@ -172,5 +177,5 @@ def _read_chat(reply: Json) -> Step:
         items=[{**echo, "role": "assistant"}],
     )
     finish = choice.get("finish_reason")
-    cut_off = finish in ("length", "content_filter", "error") and finish
+    cut_off = finish if finish in ("length", "content_filter", "error") else None
     return _mark_unfinished(step, cut_off, message.get("refusal"))

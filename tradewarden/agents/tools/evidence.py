@@ -3,6 +3,7 @@
 Every word of a docstring here is sent with every request, so they are terse.
 """
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -46,13 +47,14 @@ def evidence_tools(evidence: Evidence) -> list[Tool]:
         return {"sections": evidence.docs.search(query)}
 
     quick = [_indicator_tool(evidence.indicators), docs_search]
-    slow = [
-        _sql_tool(evidence.sql),
-        *(_news_tools(evidence.news) if evidence.news.configured else ()),
-        *(_filing_tools(evidence.filings) if evidence.filings.configured else ()),
-        *(_macro_tools(evidence.macro) if evidence.macro.configured else ()),
-    ]
-    return [function_tool(function, slow=function in slow) for function in (*quick, *slow)]
+    slow = [_sql_tool(evidence.sql)]
+    if evidence.news.configured:
+        slow.append(_news_tool(evidence.news))
+    if evidence.filings.configured:
+        slow += _filing_tools(evidence.filings)
+    if evidence.macro.configured:
+        slow.append(_macro_tool(evidence.macro))
+    return [*map(function_tool, quick), *(function_tool(function, slow=True) for function in slow)]
 
 
 def _indicator_tool(indicators: Indicators) -> Function:
@@ -116,7 +118,7 @@ def _rounded(value: Any) -> Any:
     return round(value, 2) if abs(value) >= 1e6 else float(f"{value:.8g}")
 
 
-def _news_tools(news: News) -> list[Function]:
+def _news_tool(news: News) -> Function:
     def alpaca_news(symbol: str | None = None, days: int = 7, limit: int = 10) -> Any:
         """Recent news, newest first; the whole market's if there is no symbol."""
         stories = news.get_news(symbol, days, in_range("limit", limit, 1, 50))
@@ -131,7 +133,7 @@ def _news_tools(news: News) -> list[Function]:
             ]
         }
 
-    return [alpaca_news]
+    return alpaca_news
 
 
 def _filing_tools(filings: Filings) -> list[Function]:
@@ -174,13 +176,13 @@ def _filing_tools(filings: Filings) -> list[Function]:
 
 
 def _page_of(record: Record, page: int) -> Record:
-    pages = max(1, -(-len(record["text"]) // PAGE_LENGTH))
+    pages = max(1, math.ceil(len(record["text"]) / PAGE_LENGTH))
     start = (in_range("page", page, 1, pages) - 1) * PAGE_LENGTH
     text = record["text"][start : start + PAGE_LENGTH]
     return {**record, "text": text, "page": page, "pages": pages}
 
 
-def _macro_tools(macro: Macro) -> list[Function]:
+def _macro_tool(macro: Macro) -> Function:
     def fred_series(
         series_id: str | None = None,
         start: str | None = None,
@@ -202,4 +204,4 @@ def _macro_tools(macro: Macro) -> list[Function]:
             "rows": [[row["date"], row["value"]] for row in series["observations"]],
         }
 
-    return [fred_series]
+    return fred_series

@@ -16,7 +16,7 @@ from tradewarden.agents.mcp import MCPServer
 from tradewarden.agents.replay import Outcome, Recordings, digest
 from tradewarden.agents.schemas import Schema, schema_checker
 from tradewarden.agents.secrets import register_named_secrets
-from tradewarden.agents.tools.registry import Tool, ToolError
+from tradewarden.agents.tools.registry import TOOL_NAME, Tool, ToolError
 from tradewarden.core.text import redact
 
 if TYPE_CHECKING:
@@ -45,17 +45,7 @@ def mcp_tools(
     """
     register_named_secrets(server.headers or {})
     identity = digest(server.name, redact(server.url))
-    key = digest(identity, recordings.repeat) if recordings else ""
-    outcome = recordings.outcome(key, f"the tools of {server.name}") if recordings else None
-    if outcome is None:
-        try:
-            outcome = Outcome(to_json(_connected(server, _list)))
-        except ToolError as error:
-            outcome = Outcome(to_json(error.message), error.code)
-        outcome = recordings.keep(key, outcome) if recordings else outcome
-    if outcome.error:
-        raise RunFailure(outcome.error, msgspec.json.decode(outcome.text))
-    listing = msgspec.json.decode(outcome.text, type=list[_Listed])
+    listing = _listing(server, identity, recordings)
     names = [listed.name for listed in listing]
     if unknown := [name for name in server.allowed_tools if name not in names]:
         raise RunFailure(
@@ -78,15 +68,33 @@ def mcp_tools(
     ]
 
 
+def _listing(server: MCPServer, identity: str, recordings: Recordings | None) -> list[_Listed]:
+    def ask() -> Outcome:
+        try:
+            return Outcome(to_json(_connected(server, _list)))
+        except ToolError as error:
+            return Outcome(to_json(error.message), error.code)
+
+    if recordings is None:
+        outcome = ask()
+    else:
+        key = digest(identity, recordings.repeat)
+        recorded = recordings.outcome(key, f"the tools of {server.name}")
+        outcome = recorded or recordings.keep(key, ask())
+    if outcome.error:
+        raise RunFailure(outcome.error, msgspec.json.decode(outcome.text))
+    return msgspec.json.decode(outcome.text, type=list[_Listed])
+
+
 def _permitted(server: MCPServer, listed: _Listed) -> bool:
     return listed.read_only or listed.name in server.allowed_tools
 
 
 def _tool_name(name: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return (
-        name if len(name) <= 64 else f"{name[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-    )
+    if TOOL_NAME.fullmatch(name):
+        return name
+    return f"{name[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"  # it was too long
 
 
 async def _list(client: "Client") -> list[_Listed]:

@@ -106,7 +106,7 @@ def _known(desk: Desk, order_id: str) -> Order:
     return order
 
 
-def _reading(desk: Desk) -> list[Any]:
+def _reading(desk: Desk) -> list[Callable[..., Any]]:
     @_taking_an_order
     def risk_check_order(request: OrderRequest, reason: str) -> dict[str, Any]:
         """Ask the risk gate about an order without placing it."""
@@ -131,7 +131,7 @@ def _reading(desk: Desk) -> list[Any]:
     return [risk_check_order, orders_open_orders, orders_get_status, orders_wait_for_terminal]
 
 
-def _trading(desk: Desk) -> list[Any]:
+def _trading(desk: Desk) -> list[Callable[..., Any]]:
     @_taking_an_order
     def orders_submit_order(request: OrderRequest, reason: str) -> dict[str, Any]:
         """Place an order for a quantity, or for notional dollars, with your reason. Leave out the

@@ -7,12 +7,15 @@ import time
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tradewarden.agents.encoding import safe_text, without_secrets
 from tradewarden.agents.records import ToolCall
 from tradewarden.agents.schemas import Schema, compact, describe_faults, tidy_arguments
 from tradewarden.core.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 # Reads may run side by side. The others run one at a time, and "trade" needs permission.
 Effect = Literal["read", "write", "trade"]
@@ -100,7 +103,7 @@ def function_tool(
         except ValidationError as error:
             raise ToolError("invalid_arguments", describe_faults(error), schema=schema) from None
         fields = model.model_fields
-        return {fields[f].alias: getattr(checked, f) for f in checked.model_fields_set}
+        return {str(fields[f].alias): getattr(checked, f) for f in checked.model_fields_set}
 
     def run(arguments: dict[str, Any]) -> Any:
         return function(**check(arguments))
@@ -115,7 +118,7 @@ def _one_line(text: str | None) -> str:
 
 def _argument_model(
     name: str, function: Callable[..., Any], notes: Mapping[str, str]
-) -> tuple[Any, Schema]:
+) -> tuple[type["BaseModel"], Schema]:
     from pydantic import ConfigDict, Field, PydanticUserError, create_model
     from pydantic.fields import FieldInfo
 
@@ -127,13 +130,10 @@ def _argument_model(
             if isinstance(param.default, FieldInfo):
                 raise InputError(f"tool {name}: write {param.name}: Annotated[type, Field(...)]")
             note: dict[str, Any] = {"description": text} if (text := notes.get(param.name)) else {}
+            kind = Any if param.annotation is param.empty else param.annotation
+            default = ... if param.default is param.empty else param.default
             # Aliases let an argument have a name that pydantic keeps for itself, such as `schema`.
-            fields[f"argument_{at}"] = (
-                Any if param.annotation is param.empty else param.annotation,
-                Field(
-                    ... if param.default is param.empty else param.default, alias=param.name, **note
-                ),
-            )
+            fields[f"argument_{at}"] = (kind, Field(default, alias=param.name, **note))
         config = ConfigDict(extra="forbid", allow_inf_nan=False)
         model = create_model(name, __config__=config, **fields)
         return model, without_secrets(compact(model.model_json_schema()))

@@ -19,14 +19,14 @@ def store(text: str, stored: dict[str, str]) -> str:
     handle = f"result_{hashlib.sha256(text.encode()).hexdigest()[:8]}"
     stored[handle] = text
     outline = _outline(msgspec.json.decode(text), depth=3)
+    if len(written := to_json(outline)) > _LONGEST_OUTLINE:
+        outline = shorten(written, _LONGEST_OUTLINE)
     return to_json(
         {
             "handle": handle,
             "characters": len(text),
             "note": "Too large to show. Read it with read_result, or query it as a table.",
-            "summary": outline
-            if len(written := to_json(outline)) <= _LONGEST_OUTLINE
-            else shorten(written, _LONGEST_OUTLINE),
+            "summary": outline,
         }
     )
 

@@ -73,9 +73,12 @@ class Toolbox:
             if self._parallel and tool and tool.effect == "read":
                 reads.append(call)
             else:
-                yield from (reads, [call])
+                if reads:
+                    yield reads
+                yield [call]
                 reads = []
-        yield reads
+        if reads:
+            yield reads
 
     def _refusal(self, call: ToolCall) -> Outcome | None:
         tool = self._tools.get(call.name)
@@ -96,17 +99,21 @@ class Toolbox:
         deadline: float,
         replay: RunReplay | None,
     ) -> None:
-        custom = any((tool := self.get(c.name)) and tool.origin == "custom" for c in batch)
-        world = replay.world() if replay and custom else ""
+        has_custom = any(map(self._is_custom, batch))
+        world = replay.world() if replay and has_custom else ""
         begun = [self._begin(call, conversation, deadline, replay, world) for call in batch]
         outcomes = [_awaited(work, deadline) for work, _ in begun]
+        keys = [key for _, key in begun]
         # A custom tool that traded or changed the strategy is not recorded, so it runs again.
-        ran = any(key for _, key in begun)
-        changed = replay and custom and ran and replay.world() != world
-        for call, outcome, (_, key) in zip(batch, outcomes, begun, strict=True):
-            if replay and key and not (changed and self._tools[call.name].origin == "custom"):
+        changed = replay and has_custom and any(keys) and replay.world() != world
+        for call, outcome, key in zip(batch, outcomes, keys, strict=True):
+            if replay and key and not (changed and self._is_custom(call)):
                 outcome = replay.keep(key, outcome)
             _commit(call, outcome, conversation)
+
+    def _is_custom(self, call: ToolCall) -> bool:
+        tool = self._tools.get(call.name)
+        return tool is not None and tool.origin == "custom"
 
     def _begin(
         self,
@@ -127,7 +134,7 @@ class Toolbox:
         if threads.seconds_left(deadline) <= 0:
             return _OUT_OF_TIME, key
         work = partial(_invoke, tool, RunningCall(call, dict(conversation.stored), deadline))
-        return threads.start(work) if tool.slow else work(), key
+        return (threads.start(work) if tool.slow else work()), key
 
 
 def _awaited(work: Outcome | Future[Outcome], deadline: float) -> Outcome:

@@ -26,9 +26,7 @@ def custom_tool(function: Callable[..., Any], owner: object = None) -> Tool:
     if not callable(function):
         raise InputError(f"a tool must be a function, not {function!r}")
     options: ToolOptions = getattr(function, OPTIONS_ATTRIBUTE, ToolOptions())
-    if inspect.isfunction(function) and list(inspect.signature(function).parameters)[:1] == [
-        "self"
-    ]:
+    if _takes_self(function):
         function = MethodType(function, owner)
     owner = getattr(function, "__self__", owner)
     reached = list(functions_reached(function, owner, set()))
@@ -52,6 +50,12 @@ def custom_tool(function: Callable[..., Any], owner: object = None) -> Tool:
     return dataclasses.replace(
         tool, description=description, origin="custom", version=_version(reached)
     )
+
+
+def _takes_self(function: Callable[..., Any]) -> bool:
+    if not inspect.isfunction(function):
+        return False
+    return next(iter(inspect.signature(function).parameters), None) == "self"
 
 
 def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:
