@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tradewarden.agents.mcp import MCPServer as MCPServer
     from tradewarden.agents.tools.custom import agent_tool as agent_tool
-    from tradewarden.app.evidence import as_of as as_of
+    from tradewarden.app.as_of import as_of as as_of
     from tradewarden.core.version import __version__ as __version__
     from tradewarden.research.factors.api import factor as factor
     from tradewarden.research.sweeps.api import sweep as sweep
@@ -21,7 +21,7 @@ _HOMES = {
     "YahooDataBacktesting": "strategy.sources",
     "__version__": "core.version",
     "agent_tool": "agents.tools.custom",
-    "as_of": "app.evidence",
+    "as_of": "app.as_of",
     "factor": "research.factors.api",
     "sweep": "research.sweeps.api",
 }

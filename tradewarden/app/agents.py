@@ -22,6 +22,7 @@ from tradewarden.agents.runtime import AgentConfig, Runtime
 from tradewarden.agents.secrets import register_environment, register_named_secrets
 from tradewarden.agents.tools.evidence import evidence_tools
 from tradewarden.agents.tools.notify import notify_tool
+from tradewarden.app.loading import is_bundled
 from tradewarden.app.settings import Settings
 from tradewarden.core.errors import InputError
 from tradewarden.core.text import register_secret
@@ -89,9 +90,7 @@ def build_agents(context: "RunContext") -> Agents:
         desk=context.desk,
         view=context.view,
         memory=Memory(context.view, None if simulated else context.store),
-        archive=Archive(context.folder)
-        if simulated
-        else DailyArchive(context.folder, settings.tradewarden_trace_retention_days),
+        archive=_archive(context),
         strategy=context.strategy,
         open_model=_ModelChooser(context),
         more_tools=lambda: [
@@ -131,7 +130,8 @@ class _ModelChooser:
         return model
 
     def _may_stand_in(self, wanted: str | None) -> bool:
-        settings, options = self._context.settings, self._context.options
+        context = self._context
+        settings, options = context.settings, context.options
         configured = (
             options.model,
             settings.tradewarden_model,
@@ -140,17 +140,25 @@ class _ModelChooser:
             options.replay == "only",
             wanted and parse_model(wanted).provider.name != "openai",
         )
-        return self._context.bundled and self._context.simulated and not any(configured)
+        return is_bundled(type(context.strategy)) and context.simulated and not any(configured)
+
+
+def _archive(context: "RunContext") -> Archive:
+    if context.simulated:
+        return Archive(context.folder)
+    return DailyArchive(context.folder, context.settings.tradewarden_trace_retention_days)
 
 
 def _budget(context: "RunContext") -> Budget:
     settings, tokens = context.settings, context.settings.tradewarden_max_unpriced_tokens
     if context.simulated:
-        dollars, advice = (
+        return Budget(
+            context.spend or MemorySpend(),
+            "backtest",
             settings.tradewarden_backtest_budget_usd,
+            tokens,
             "TRADEWARDEN_BACKTEST_BUDGET_USD sets it",
         )
-        return Budget(context.spend or MemorySpend(), "backtest", dollars, tokens, advice)
     return Budget(
         context.spend or context.store or MemorySpend(),
         lambda: day_period(context.clock.now),
@@ -181,6 +189,16 @@ def _key(settings: Settings, provider: Provider) -> str | None:
 
 
 def _stored_prompt(settings: Settings, reference: str) -> StoredPrompt:
-    from tradewarden.app.prompts import load_stored_prompt
+    """`reference` is "name@3", or "name" for its newest version."""
+    from tradewarden.app.store import open_store
+    from tradewarden.state.prompts import PromptStore, parse_reference
 
-    return load_stored_prompt(settings, reference)
+    name, version = parse_reference(reference)
+    with open_store(settings, "research") as store:
+        prompt = PromptStore(store).get(name, version)
+    if prompt is None:
+        raise InputError(
+            f"there is no stored prompt {reference}; `tradewarden prompts list` shows them, and "
+            f"`tradewarden prompts save {name} FILE` saves one"
+        )
+    return StoredPrompt(prompt.full_text, prompt.reference, prompt.model, prompt.output_schema)

@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, timedelta
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tradewarden.app.data import VENDORS, open_source, source_spec
 from tradewarden.app.experiments import log_backtest
 from tradewarden.app.loading import deployment_name, is_bundled
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
-from tradewarden.app.summary import Outcome, conclude
+from tradewarden.app.summary import Log, Outcome, conclude
 from tradewarden.app.wiring import Assembly, RunContext, assemble, create_strategy, operator_limits
 from tradewarden.backtest.driver import choose_sessions, drive
 from tradewarden.backtest.results import BacktestResult, clear_results
@@ -28,6 +28,9 @@ from tradewarden.strategy.base import Strategy
 from tradewarden.strategy.failures import as_failure
 from tradewarden.trading.book import Book
 from tradewarden.trading.desk import Desk, DeskConfig
+
+if TYPE_CHECKING:
+    from tradewarden.agents.budget import Spend
 
 RESUME_AFTER_DAYS = 20
 
@@ -75,9 +78,9 @@ def run_backtest(
     settings: Settings,
     *,
     source: BarSource | None = None,
-    spend: Any = None,
+    spend: "Spend | None" = None,
     progress: Progress | None = None,
-    log: Callable[..., dict[str, Any]] = log_backtest,
+    log: Log = log_backtest,
     prepare: Callable[[RunContext], object] | None = None,
 ) -> BacktestResult:
     """`prepare` sees the run's parts before `initialize`. A failure raises after the files."""
@@ -97,8 +100,9 @@ def run_backtest(
     journal = MemoryJournal()
     desk = _simulated_desk(deployment_name(strategy_class), view, journal, options)
     with results_folder(options.out, desk.config.deployment) as folder:
-        context = RunContext(settings, options, strategy, view, desk, folder, simulated=True)
-        context.spend = spend
+        context = RunContext(
+            settings, options, strategy, view, desk, folder, simulated=True, spend=spend
+        )
         if prepare is not None:
             prepare(context)
         assembly = assemble(context, every_symbol=lambda: prices.source.symbols() or ["SPY"])

@@ -57,7 +57,7 @@ def source_of(strategy_class: type[Strategy]) -> tuple[str, str]:
 def label_of(strategy_class: type[Strategy]) -> str:
     """FILE.py:Class, without its folder, so that a deployment can be moved."""
     file = Path(source_of(strategy_class)[0]).name
-    return f"{file}{file and ':'}{strategy_class.__name__}"
+    return f"{file}:{strategy_class.__name__}" if file else strategy_class.__name__
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tradewarden.agents.budget import day_period
 from tradewarden.agents.encoding import safe_text
+from tradewarden.app.loading import is_bundled, source_of
 from tradewarden.app.options import RunOptions
 from tradewarden.app.settings import Settings
 from tradewarden.app.store import open_store
@@ -55,10 +56,9 @@ def scope_of(options: RunOptions, settings: Settings, **overrides: Any) -> Scope
 
 def named_strategy(strategy: "type[Strategy]") -> tuple[str, str]:
     """The name that a model calls it by, and a spec that loads it from any folder."""
-    from tradewarden.app.loading import is_bundled, source_of
-
     if is_bundled(strategy):
-        return (example := strategy.__module__.rpartition(".")[2]), example
+        example = strategy.__module__.rpartition(".")[2]
+        return example, example
     return strategy.__name__, f"{source_of(strategy)[0]}:{strategy.__name__}"
 
 
@@ -133,8 +133,6 @@ def launch_run(
 
 
 def _strategy_scope(context: "RunContext") -> Scope:
-    from tradewarden.app.loading import source_of
-
     settings, options, strategy = context.settings, context.options, type(context.strategy)
     if context.simulated:
         end, deployment = to_datetime(context.clock.now, NEW_YORK).date() - timedelta(1), None

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
+from numpy.typing import NDArray
 
 from tradewarden.app.loading import source_of
+from tradewarden.app.options import RunOptions
+from tradewarden.app.settings import Settings
 from tradewarden.app.wiring import RunContext
 from tradewarden.backtest.doubts import Doubt, data_doubts, event_doubts, order_doubts
 from tradewarden.backtest.results import (
@@ -26,6 +29,9 @@ from tradewarden.core.version import RESULTS_FORMAT, __version__
 from tradewarden.market.series import BarSeries, BarSource, Floats
 from tradewarden.market.view import Loader
 from tradewarden.report.statistics import performance
+
+# Takes a finished backtest's receipt, summary and equity, and gives what to add to the summary.
+Log = Callable[[Settings, RunOptions, dict[str, Any], dict[str, Any], Floats], dict[str, Any]]
 
 _NO_AGENTS = {"agent_runs": 0, "agent_failures": 0, "model_calls": 0, "cost_usd": 0.0}
 _LIBRARIES = ("numpy", "polars", "pandas", "openai", "duckdb")
@@ -47,9 +53,8 @@ class Outcome:
         """The one that was asked for; else the only symbol, else SPY, else the first symbol."""
         view, asked = self.context.view, self.context.options.benchmark
         own = view.loaded()
-        name = (
-            asked.strip().upper() if asked else view.symbols[0] if len(view.symbols) == 1 else "SPY"
-        )
+        default = view.symbols[0] if len(view.symbols) == 1 else "SPY"
+        name = asked.strip().upper() if asked else default
         try:
             self.benchmark = own.get(name) or load([name], view.bar_seconds)[name]
         except (InputError, DataError):
@@ -84,7 +89,7 @@ class Outcome:
             yield Doubt("stand_in", "No LLM ran: a rule-following stand-in took the model's place.")
 
 
-def conclude(outcome: Outcome, log: Callable[..., dict[str, Any]]) -> BacktestResult:
+def conclude(outcome: Outcome, log: Log) -> BacktestResult:
     context, events = outcome.context, outcome.events
     folder, view, hours = context.folder, context.view, context.desk.survey.hours
     orders = list(context.desk.book.orders.values())
@@ -94,12 +99,15 @@ def conclude(outcome: Outcome, log: Callable[..., dict[str, Any]]) -> BacktestRe
     write_tables(folder, events, orders, hours.zone)
     context.close()
 
-    span = hours.bounds(outcome.sessions[0])[0], marks[-1].time if marks else 0
+    first_open, _ = hours.bounds(outcome.sessions[0])
+    last_close = marks[-1].time if marks else 0
     closes = {
-        name: daily_closes(series, view.calendar, *span) for name, series in outcome.shown.items()
+        name: daily_closes(series, view.calendar, first_open, last_close)
+        for name, series in outcome.shown.items()
     }
     write_closes(folder, closes)
-    summary = _summary(outcome, equity, _levels(closes[outcome.benchmark.symbol], span[0], times))
+    benchmark = _levels(closes[outcome.benchmark.symbol], first_open, times)
+    summary = _summary(outcome, equity, benchmark)
     receipt = _receipt(outcome)
     if outcome.status == "completed":
         summary |= log(context.settings, context.options, receipt, summary, equity)
@@ -112,7 +120,7 @@ def conclude(outcome: Outcome, log: Callable[..., dict[str, Any]]) -> BacktestRe
     return BacktestResult(summary, folder, events, orders, times, equity)
 
 
-def _levels(closes: dict[str, Any], first_open: int, times: Any) -> Floats:
+def _levels(closes: dict[str, Any], first_open: int, times: NDArray[np.int64]) -> Floats:
     """The benchmark at the first open and at each close, NaN before it begins."""
     latest = closes["time"].searchsorted(np.append(first_open, times), "right")
     levels: Floats = np.append(np.nan, closes["total_return"])[latest]
@@ -125,12 +133,14 @@ def _summary(outcome: Outcome, equity: Floats, benchmark: Floats) -> dict[str, A
     final = float(equity[-1]) if len(equity) else cash
     totals = {**_NO_AGENTS, **(agents.totals() if agents else {})}
     known = benchmark[~np.isnan(benchmark)]
+    start, end = outcome.window
     return {
         "format": RESULTS_FORMAT,
         "strategy": type(context.strategy).__name__,
         "status": outcome.status,
         "error": outcome.error,
-        **dict(zip(("start", "end"), outcome.window, strict=True)),
+        "start": start,
+        "end": end,
         "initial_cash": cash,
         "final_equity": round(final, 2),
         **asdict(performance(np.append(cash, equity), hours.days_per_year, benchmark)),
@@ -177,11 +187,9 @@ def _doubts(outcome: Outcome, totals: dict[str, Any]) -> Iterator[Doubt]:
 
 
 def _receipt(outcome: Outcome) -> dict[str, Any]:
-    context, options, agents = (
-        outcome.context,
-        outcome.context.options,
-        outcome.context.built_agents,
-    )
+    context = outcome.context
+    options, agents = context.options, context.built_agents
+    start, end = outcome.window
     file, source = source_of(type(context.strategy))
     loaded = (name for name in _LIBRARIES if name in sys.modules)
     return {
@@ -190,7 +198,8 @@ def _receipt(outcome: Outcome) -> dict[str, Any]:
         "parameters": dict(context.strategy.parameters),
         "symbols": list(context.view.symbols),
         "sleeptime": format_interval(outcome.sleep_secs),
-        **dict(zip(("start", "end"), outcome.window, strict=True)),
+        "start": start,
+        "end": end,
         "cash": options.cash,
         "costs": {
             name: getattr(options, name)

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tradewarden.backtest.results import BacktestResult
 from tradewarden.core.text import redact, terminal_safe
@@ -101,7 +101,9 @@ def closing_lines(result: BacktestResult) -> Iterator[str]:
         from tradewarden.report.folder import RunFolder
 
         doubts += agent_doubts(RunFolder(result.folder))
-    yield from [*doubts, ""] if doubts else ()
+    if doubts:
+        yield from doubts
+        yield ""
     rows = [
         ("Final equity", f"{summary['final_equity']:,.2f}"),
         ("Total return", _figure(summary["total_return"], "+.2%")),
@@ -127,5 +129,5 @@ def closing_lines(result: BacktestResult) -> Iterator[str]:
     yield f"\nResults{so_far}: {sheet if sheet.exists() else result.folder}"
 
 
-def _figure(value: Any, spec: str) -> str:
+def _figure(value: float | None, spec: str) -> str:
     return "n/a" if value is None else format(value, spec)

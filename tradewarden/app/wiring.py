@@ -8,7 +8,6 @@ from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from tradewarden.app.loading import is_bundled
 from tradewarden.app.options import RunOptions, symbol_list
 from tradewarden.app.settings import Settings
 from tradewarden.core.authority import STRATEGY_HOOK, acting_as
@@ -33,7 +32,10 @@ from tradewarden.trading.cycle import Cycle
 from tradewarden.trading.desk import Desk
 
 if TYPE_CHECKING:
+    from tradewarden.agents.budget import Spend
     from tradewarden.agents.manager import Agents
+    from tradewarden.agents.records import RunSummary
+    from tradewarden.agents.replay_cache import ReplayCache
     from tradewarden.evidence.facade import Evidence
     from tradewarden.state.store import Store
 
@@ -50,9 +52,9 @@ class RunContext:
     folder: Path  # where the agents' files go
     simulated: bool
     store: "Store | None" = None
-    spend: Any = None  # a durable or shared count of model money
-    replay_cache: Any = None  # another cache than the home folder's
-    on_agent_run: Callable[[Any], None] | None = None
+    spend: "Spend | None" = None  # a durable or shared count of model money
+    replay_cache: "ReplayCache | None" = None  # another cache than the home folder's
+    on_agent_run: "Callable[[RunSummary], object] | None" = None
     built_agents: "Agents | None" = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -63,10 +65,6 @@ class RunContext:
     @property
     def clock(self) -> Clock:
         return self.view.clock
-
-    @property
-    def bundled(self) -> bool:
-        return is_bundled(type(self.strategy))
 
     def agents(self) -> "Agents":
         with self._lock:
@@ -169,10 +167,8 @@ def assemble(
     _check_agent_names("the policy has limits", policy.agents, context.built_agents)
     _check_agent_names("a prompt is given", options.prompts, context.built_agents)
 
-    hours, sleep_secs = (
-        view.calendar.for_strategy(symbols),
-        parse_interval(strategy.sleeptime),
-    )
+    hours = view.calendar.for_strategy(symbols)
+    sleep_secs = parse_interval(strategy.sleeptime)
     view.set_bar_seconds(min(sleep_secs, DAY))
     desk.open(policy, hours, strategy.rules)
     return Assembly(Cycle(desk, Runner(strategy, desk), reconcile), symbols, hours, sleep_secs)

@@ -64,7 +64,7 @@ def _halt(live: LiveDesk, command: Command) -> Reply:
 
 def _flatten(live: LiveDesk, command: Command) -> Reply:
     desk, book = live.desk, live.desk.book
-    reason = f"flatten{command.reason and ': '}{command.reason}"
+    reason = f"flatten: {command.reason}" if command.reason else "flatten"
     desk.record(HaltChanged(desk.clock.now, "halted", command.by, reason))
     try:
         live.reconcile()
@@ -78,7 +78,8 @@ def _flatten(live: LiveDesk, command: Command) -> Reply:
         # What is still to be cancelled is the reason, if anything is.
         orders += [order for order in book.working.values() if order not in orders]
     if stuck:
-        outcome = f"Halted, but not flat{held and ': it holds '}{held}. Run flatten again."
+        holding = f": it holds {held}" if held else ""
+        outcome = f"Halted, but not flat{holding}. Run flatten again."
     elif held:
         outcome = f"Halted. It holds {held} until these orders fill."
     else:
@@ -119,7 +120,8 @@ def _told(order: Order) -> Reply:
 def _line(order: Order) -> str:
     why = "; ".join(broken.message for broken in order.verdict.violations) or order.note
     status = order.status.replace("_", " ")
-    return f"{order.id}: {wording.trade(order.request)} is {status}{why and f' ({why})'}"
+    line = f"{order.id}: {wording.trade(order.request)} is {status}"
+    return f"{line} ({why})" if why else line
 
 
 def _copies(orders: Iterable[Order]) -> tuple[Order, ...]:

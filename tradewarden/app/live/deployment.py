@@ -44,7 +44,7 @@ class Deployment(Struct, frozen=True):
 
     @property
     def mode(self) -> Literal["paper", "live"]:
-        return "live" if self.space == "live" else "paper"
+        return mode_of(self.space)
 
     @property
     def policy(self) -> Policy:
@@ -87,6 +87,14 @@ def space_of(mode: str, broker: str) -> Space:
             raise InputError("--broker paper is for --mode paper; live mode trades at Alpaca")
         return "live"
     return "paper-builtin" if broker == "paper" else "paper"
+
+
+def mode_of(space: Space) -> Literal["paper", "live"]:
+    return "live" if space == "live" else "paper"
+
+
+def broker_of(space: Space) -> Literal["alpaca", "paper"]:
+    return "paper" if space == "paper-builtin" else "alpaca"
 
 
 def saving(value: Struct) -> Put:

@@ -41,6 +41,15 @@ Finding = tuple[Result, str]
 
 _MODEL_SECS = 60
 _DRIFT_WARNING_SECS, _DRIFT_FAILURE_SECS = 2, 30
+_FIX_LIVE_KEYS = "put the live account's ALPACA_API_KEY and ALPACA_API_SECRET in .env"
+_FIX_PAPER_KEYS = (
+    "put the paper account's ALPACA_API_KEY and ALPACA_API_SECRET in .env, or use --broker paper"
+)
+_FIX_REDIS = (
+    "start Redis at REDIS_URL with `appendonly yes`, `appendfsync always` and "
+    "`maxmemory-policy noeviction`"
+)
+_FIX_SQLITE = "let this user write to TRADEWARDEN_HOME, on a local disk with free space"
 
 
 class Check(Struct, frozen=True):
@@ -55,29 +64,16 @@ class Doctor:
         self._options, self._settings, self._clock = options, settings, WallClock()
         self._space = space_of(options.mode, options.broker)
         self._symbols, self._label = list(options.symbols), ""
+        self._live = self._space == "live"
+        self._has_alpaca = self._has_store = False  # known once the local checks have run
 
     def examine(self) -> list[Check]:
-        live, options = self._space == "live", self._options
-        first = [
-            _run("strategy", self._strategy, "correct the file or the options"),
-            _run("policy", self._policy, "`tradewarden init` writes a risk.toml for --risk"),
-            _run(
-                "keys",
-                self._keys,
-                f"put the {'live' if live else 'paper'} account's ALPACA_API_KEY and "
-                f"ALPACA_API_SECRET in .env{'' if live else ', or use --broker paper'}",
-            ),
-            _run(
-                "store",
-                self._store,
-                "start Redis at REDIS_URL with `appendonly yes`, `appendfsync always` and "
-                "`maxmemory-policy noeviction`"
-                if self._settings.redis_url
-                else "let this user write to TRADEWARDEN_HOME, on a local disk with free space",
-            ),
-        ]
-        self._has_alpaca = options.broker == "alpaca" and first[2].result == "ok"
-        self._has_store = first[3].result != "failed"
+        strategy = _run("strategy", self._strategy, "correct the file or the options")
+        policy = _run("policy", self._policy, "`tradewarden init` writes a risk.toml for --risk")
+        keys = _run("keys", self._keys, _FIX_LIVE_KEYS if self._live else _FIX_PAPER_KEYS)
+        store = _run("store", self._store, _FIX_REDIS if self._settings.redis_url else _FIX_SQLITE)
+        self._has_alpaca = keys.result == "ok"
+        self._has_store = store.result != "failed"
         remote = [
             ("broker", self._broker, "check the keys, ALPACA_TRADING_URL and the network"),
             ("clock", self._drift, "synchronise this machine, as with `timedatectl set-ntp true`"),
@@ -86,7 +82,7 @@ class Doctor:
             ("alerts", self._alerts, "set TRADEWARDEN_ALERT_URLS to hear of trouble"),
         ]
         with ThreadPoolExecutor() as pool:
-            return [*first, *pool.map(lambda check: _run(*check), remote)]
+            return [strategy, policy, keys, store, *pool.map(lambda check: _run(*check), remote)]
 
     def _strategy(self) -> Finding:
         if self._options.strategy is None:
@@ -106,7 +102,7 @@ class Doctor:
         if self._options.broker == "paper":
             return "skipped", "the built-in broker needs none"
         self._settings.alpaca_keys()
-        return "ok", f"set, for {trading_url(self._settings, live=self._space == 'live')}"
+        return "ok", f"set, for {trading_url(self._settings, live=self._live)}"
 
     def _store(self) -> Finding:
         with open_store(self._settings, self._space) as store:
@@ -126,7 +122,7 @@ class Doctor:
     def _broker(self) -> Finding:
         if not self._has_alpaca:
             return "skipped", "Alpaca is not in use, or has no keys"
-        alpaca = open_alpaca(self._settings, live=self._space == "live", clock=self._clock)
+        alpaca = open_alpaca(self._settings, live=self._live, clock=self._clock)
         with closing(alpaca):
             account, found = alpaca.account(), alpaca.account_id()
             untradable = [name for name in self._symbols if not alpaca.asset(name).tradable]
@@ -142,13 +138,14 @@ class Doctor:
     def _drift(self) -> Finding:
         if not self._has_alpaca:
             return "skipped", "there is no broker's clock to compare with"
-        alpaca = open_alpaca(self._settings, live=self._space == "live", clock=self._clock)
+        alpaca = open_alpaca(self._settings, live=self._live, clock=self._clock)
         with closing(alpaca):
             asked = self._clock.now
             try:
                 theirs = alpaca.market_clock().now
             except TradewardenError:
                 return "skipped", "the broker did not tell its time"
+        # The broker read its clock at some time between our question and its answer.
         ahead = min(max(theirs, asked), self._clock.now) - theirs
         if abs(ahead) <= _DRIFT_WARNING_SECS:
             return "ok", f"within {_DRIFT_WARNING_SECS} s of the broker's"

@@ -35,7 +35,7 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
     @property
     def explained(self) -> str:
-        return f"by {self.by}{self.reason and ': '}{self.reason}"
+        return f"by {self.by}: {self.reason}" if self.reason else f"by {self.by}"
 
 
 class Reply(Struct, frozen=True):
@@ -44,8 +44,10 @@ class Reply(Struct, frozen=True):
     exit_code: int = 0
 
     def checked(self) -> "Reply":
+        if self.exit_code == InputError.exit_code:
+            raise InputError(self.message)
         if self.exit_code:
-            raise (InputError if self.exit_code == InputError.exit_code else RunError)(self.message)
+            raise RunError(self.message)
         return self
 
 
@@ -73,9 +75,8 @@ class Inbox:
 
     def waiting_halt(self) -> Command | None:
         """A halt binds from when it is posted, however busy the leader is."""
-        return next(
-            (c for c in map(_command, self._store.scan(_COMMANDS)) if c.stops_trading), None
-        )
+        waiting = map(_command, self._store.scan(_COMMANDS))
+        return next((command for command in waiting if command.stops_trading), None)
 
     def serve(self, lease: Lease, obey: Callable[[Command], Reply]) -> None:
         """Answer what waits, oldest first. A halt runs at least once, the rest at most once."""

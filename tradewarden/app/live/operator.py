@@ -15,9 +15,11 @@ from tradewarden.app.live.deployment import (
     Deployment,
     Pulse,
     Space,
+    broker_of,
     catch_up,
     load,
     load_book,
+    mode_of,
 )
 from tradewarden.app.live.inbox import Command, Inbox, Reply
 from tradewarden.app.live.status import Status, describe
@@ -37,10 +39,15 @@ from tradewarden.trading.book import Book
 _STAND_IN = "operator@"  # starts the name of a holder that is a command and no daemon
 _POLL_SECS = 0.02
 _LONGEST_TEXT = 500
+_PRUNED_EVERY = 1000  # events
 
 
 class NoDeployment(InputError):
     """Nothing has run in paper or live mode here."""
+
+
+def _is_wanted(space: Space, mode: str | None, broker: str | None) -> bool:
+    return mode in (None, mode_of(space)) and broker in (None, broker_of(space))
 
 
 class Operator:
@@ -62,10 +69,8 @@ class Operator:
     def open(cls, settings: Settings, mode: str | None = None, broker: str | None = None) -> Self:
         """The one deployment that there is, or that `mode` and `broker` single out."""
         found: dict[Space, Store] = {}
-        for space, flags in FLAGS.items():
-            wanted = mode is None or f"--mode {mode}" in flags
-            wanted &= broker is None or (broker == "paper") == (space == "paper-builtin")
-            if wanted and may_exist(settings, space):
+        for space in FLAGS:
+            if _is_wanted(space, mode, broker) and may_exist(settings, space):
                 store = open_store(settings, space)
                 if load(store, Deployment):
                     found[space] = store
@@ -79,10 +84,21 @@ class Operator:
             choices = "; or ".join(FLAGS[space] for space in found)
             raise InputError(f"there are {len(found)} deployments here; say which: {choices}")
         where = "the Redis of REDIS_URL" if settings.redis_url else settings.home
+        what = f"{mode} deployment" if mode else "deployment"
         raise NoDeployment(
-            f"no {f'{mode} ' if mode else ''}deployment has run in {where}; start one with "
+            f"no {what} has run in {where}; start one with "
             "--mode paper, or set TRADEWARDEN_HOME and REDIS_URL as they are for the daemon"
         )
+
+    @classmethod
+    def open_if_any(cls, settings: Settings, mode: str | None, broker: str | None) -> Self | None:
+        """None when there is no deployment and none was asked for."""
+        try:
+            return cls.open(settings, mode, broker)
+        except NoDeployment:
+            if mode or broker:
+                raise
+            return None
 
     def __enter__(self) -> Self:
         return self
@@ -158,8 +174,9 @@ class Operator:
         if folded is None or self.journal_length() < folded[1]:
             folded = load_book(self.store)
         book, position = folded
-        self._folded = book, catch_up(self.store, book, position)
-        if self._folded[1] // 1000 != position // 1000:
+        reached = catch_up(self.store, book, position)
+        self._folded = book, reached
+        if reached // _PRUNED_EVERY != position // _PRUNED_EVERY:
             book.prune(now)
         return book
 

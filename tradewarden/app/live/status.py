@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tradewarden.app.live.deployment import Deployment, Pulse
+from tradewarden.app.live.deployment import Deployment, Pulse, broker_of
 from tradewarden.core.clock import MINUTE
 from tradewarden.core.events import Breaker, TradingState
 from tradewarden.core.money import HUNDRED, ZERO
@@ -83,7 +83,7 @@ def describe(
         deployment=deployment.name,
         strategy=deployment.strategy,
         mode=deployment.mode,
-        broker="paper" if deployment.space == "paper-builtin" else "alpaca",
+        broker=broker_of(deployment.space),
         symbols=deployment.symbols,
         bar_seconds=deployment.bar_seconds,
         time=now,

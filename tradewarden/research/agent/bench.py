@@ -100,7 +100,7 @@ class Bench:
     def evidence_tool(self, name: str) -> Tool:
         """As of now, or of the end of the run's last day."""
         from tradewarden.agents.tools.evidence import evidence_tools
-        from tradewarden.app.evidence import as_of
+        from tradewarden.app.as_of import as_of
 
         work, scope = self.work, self.work.run.scope
         symbols: tuple[str, ...] = ()

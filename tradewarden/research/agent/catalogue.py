@@ -8,7 +8,7 @@ from typing import Any
 from tradewarden.agents.tools.evidence import evidence_tools
 from tradewarden.agents.tools.registry import function_tool
 from tradewarden.agents.tools.toolbox import Toolbox
-from tradewarden.app.evidence import as_of
+from tradewarden.app.as_of import as_of
 from tradewarden.app.settings import Settings
 from tradewarden.research.agent import portfolio, tools
 from tradewarden.research.agent.bench import BENCH
