@@ -211,6 +211,14 @@ def test_the_cache_command_shows_and_clears(lab, cli):
     assert lab.results[0].summary == "Anew."
 
 
+def test_an_option_before_the_verb_is_obeyed_or_refused(lab, cli):
+    lab.run(lab.one_agent(), ["Hold."])
+    assert json.loads(cli("cache", "--json", "show")[1])["entries"] == 1
+    assert json.loads(cli("prompts", "--json", "list")[1])
+    assert cli("experiments", "--limit", "0", "list")[0] == 2
+    assert json.loads(cli("--json", "cache", "--model", "openai/gpt-6-luna", "clear")[1])["entries"]
+
+
 def test_another_process_replays_without_loading_the_sdk(lab, cli, monkeypatch):
     for name, value in lab.server.env.items():
         monkeypatch.setenv(name, value)

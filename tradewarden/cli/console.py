@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tradewarden.cli.explain import BrokerChoice, ModeChoice, open_deployment
+from tradewarden.cli.options import WhichBroker, WhichMode
 from tradewarden.cli.output import say
 
 
@@ -20,10 +20,11 @@ def console(
     link: Annotated[
         bool, Option("--link", help="Only print the link that signs in to a daemon's console.")
     ] = False,
-    mode: ModeChoice = None,
-    broker: BrokerChoice = None,
+    mode: WhichMode = None,
+    broker: WhichBroker = None,
 ) -> None:
     """Serve past backtests, and the deployment if there is one, until Ctrl-C."""
+    from tradewarden.app.live.operator import Operator
     from tradewarden.app.settings import load_settings
     from tradewarden.console.launch import console_token, serve
     from tradewarden.console.server import sign_in_link
@@ -33,7 +34,7 @@ def console(
     if link:
         print(sign_in_link(port, console_token(settings)))  # `say` would redact it
         return
-    server = serve(settings, open_deployment(settings, mode, broker), port, runs)
+    server = serve(settings, Operator.open_if_any(settings, mode, broker), port, runs)
     try:
         say("Open this link, and keep it to yourself. Ctrl-C stops the console.")
         print(sign_in_link(server.port, console_token(settings)), flush=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from tradewarden.cli import options as shared
+from tradewarden.cli import options as opt
 from tradewarden.cli.output import print_json, say
 from tradewarden.core.errors import RunError
 
@@ -13,13 +13,13 @@ Mode = Annotated[Literal["paper", "live"], Option("--mode", help="The run to che
 
 def doctor(
     mode: Mode = "paper",
-    broker: shared.Broker = "alpaca",
-    strategy: shared.Strategy = None,
-    symbols: shared.Symbols = None,
-    risk: shared.Risk = None,
-    data: shared.Data = None,
-    model: shared.Model = None,
-    as_json: shared.Json = False,
+    broker: opt.Broker = "alpaca",
+    strategy: opt.Strategy = None,
+    symbols: opt.Symbols = None,
+    risk: opt.Risk = None,
+    data: opt.Data = None,
+    model: opt.Model = None,
+    as_json: opt.Json = False,
 ) -> None:
     """Check keys, model, broker, data, store and clock. It places no order, and makes one
     short model call."""
@@ -30,7 +30,7 @@ def doctor(
     options = RunOptions(
         mode,
         strategy,
-        shared.read_symbols(symbols),
+        opt.read_symbols(symbols),
         data=data,
         risk_file=risk,
         model=model,
@@ -40,9 +40,10 @@ def doctor(
     failed = [check.name for check in checks if check.result == "failed"]
     if as_json:
         print_json({"ok": not failed, "checks": checks})
-    for check in () if as_json else checks:
-        say(f"{check.result:<8} {check.name:<9} {check.detail}")
-        if check.fix:
-            say(f"{'':<18} fix: {check.fix}")
+    else:
+        for check in checks:
+            say(f"{check.result:<8} {check.name:<9} {check.detail}")
+            if check.fix:
+                say(f"{'':<18} fix: {check.fix}")
     if failed:
         raise RunError(f"these checks failed: {', '.join(failed)}")

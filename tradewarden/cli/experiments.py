@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from tradewarden.cli import options as opt
-from tradewarden.cli.sweep import Cluster, Workers, show_sweep
+from tradewarden.cli.output import print_json, print_table, say
+from tradewarden.cli.sweep import show_sweep
 
 app = typer.Typer(help="List, show and rerun the factor tests, backtests and sweeps in the log.")
 
@@ -27,14 +28,12 @@ def main(
     limit: Limit = None,
     as_json: opt.Json = False,
 ) -> None:
-    context.obj = as_json  # it may stand before the verb
     if context.invoked_subcommand is None:
-        list_experiments(context, kind, sweep, limit)
+        list_experiments(kind, sweep, limit, as_json)
 
 
 @app.command("list")
 def list_experiments(
-    context: typer.Context,
     kind: Kind = None,
     sweep: Sweep = None,
     limit: Limit = None,
@@ -43,11 +42,9 @@ def list_experiments(
     """List experiments, newest first. This is the default."""
     from tradewarden.app.experiments import open_log
     from tradewarden.app.settings import load_settings
-    from tradewarden.cli.output import print_json, print_table, say
     from tradewarden.report.figures import excerpt, number
     from tradewarden.research.experiments import outline
 
-    as_json = as_json or context.obj
     with open_log(load_settings()) as log:
         parent = log.get(sweep).id if sweep else None
         most, trials = limit or (-1 if as_json else _LISTED), bool(as_json or kind or sweep)
@@ -70,7 +67,6 @@ def list_experiments(
 
 @app.command()
 def show(
-    context: typer.Context,
     identifier: Identifier,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write a factor's or a sweep's files again.")
@@ -80,7 +76,6 @@ def show(
     """Show an experiment's inputs and results, deflated by the trials made up to now."""
     from tradewarden.app.experiments import open_log
     from tradewarden.app.settings import load_settings
-    from tradewarden.cli.output import print_json, say
     from tradewarden.report.deflated import verdict
     from tradewarden.research.experiments import describe, load_result
     from tradewarden.research.sweeps.result import logged_sweep
@@ -89,11 +84,11 @@ def show(
         found = describe(log, identifier)
         if out is not None:
             load_result(log, identifier).write(out)
-        if as_json or context.obj:
+        if as_json:
             print_json(found)
             return
         results = found.pop("results")
-        print_tree(found if "runs" in results else found | {"results": results})
+        _print_tree(found if "runs" in results else found | {"results": results})
         if "runs" in results:
             show_sweep(logged_sweep(log, log.get(identifier)))
         elif "trials" in results:
@@ -102,17 +97,15 @@ def show(
 
 @app.command()
 def rerun(
-    context: typer.Context,
     identifier: Identifier,
-    workers: Workers = None,
-    cluster: Cluster = None,
+    workers: opt.Workers = None,
+    cluster: opt.Cluster = None,
     out: opt.Out = None,
     no_report: opt.NoReport = False,
     as_json: opt.Json = False,
 ) -> None:
     """Run an experiment again from its logged code and options, and compare the results."""
     from tradewarden.app.settings import load_settings
-    from tradewarden.cli.output import print_json, say
     from tradewarden.core.files import results_folder
     from tradewarden.report.figures import number
     from tradewarden.research import rerun as reruns
@@ -126,7 +119,7 @@ def rerun(
             workers=workers,
             cluster=cluster,
         )
-    if as_json or context.obj:
+    if as_json:
         print_json(done)
         return
     outcome = "the same results" if done.identical else "different results"
@@ -137,15 +130,14 @@ def rerun(
     say(f"Results: {folder}")
 
 
-def print_tree(values: dict[str, Any], indent: str = "") -> None:
+def _print_tree(values: dict[str, Any], indent: str = "") -> None:
     """Empty values are left out, and long ones cut: --json has them whole."""
-    from tradewarden.cli.output import say
     from tradewarden.report.figures import excerpt
 
     for name, value in values.items():
         if isinstance(value, dict) and 0 < len(value) <= _LISTED:
             say(f"{indent}{name}:")
-            print_tree(value, indent + "  ")
+            _print_tree(value, indent + "  ")
         elif value not in (None, "", [], {}):
             text = f"{value:.10g}" if isinstance(value, float) else " ".join(str(value).split())
             say(f"{indent}{name}: {excerpt(text, 160)}")

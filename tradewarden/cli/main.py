@@ -3,11 +3,11 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from itertools import takewhile
 
 import typer
+from typer.main import get_group
 
 from tradewarden.cli.run import run
 from tradewarden.core.errors import InputError, TradewardenError
@@ -25,8 +25,8 @@ COMMANDS = {
     "approvals": ("operate:approvals", "List the orders that wait for a person."),
     "approve": ("operate:approve", "Send a waiting order, if the gate still allows it."),
     "reject": ("operate:reject", "Drop a waiting order."),
-    "why": ("explain:why", "Tell the story of an order or a symbol."),
-    "compare": ("explain:compare", "Set two runs side by side."),
+    "why": ("why:why", "Tell the story of an order or a symbol."),
+    "compare": ("compare:compare", "Set two runs side by side."),
     "console": ("console:console", "Serve the web console."),
     "cache": ("cache:app", "Show or clear the replay cache."),
     "data": ("data:app", "Fetch, list and check prices."),
@@ -64,21 +64,29 @@ def main() -> None:
 
 
 def _find_command(arguments: list[str]) -> tuple[str, list[str]]:
-    """Options may stand before the command too, as in `--mode live halt`."""
+    """Options may stand before a command or its verb too, as in `--mode live halt`."""
+    at = _first_word(arguments)
+    if at is None:
+        return "", arguments
+    name, rest = arguments[at], arguments[:at] + arguments[at + 1 :]
+    if name not in COMMANDS:
+        if at >= 2 and arguments[at - 2] == "--symbols":
+            raise InputError(f"join symbols with commas: --symbols {arguments[at - 1]},{name}")
+        return "", arguments
+    has_verbs = COMMANDS[name][0].endswith(":app")
+    if has_verbs and (verb := _first_word(rest)) is not None:
+        rest.insert(0, rest.pop(verb))
+    return name, rest
+
+
+def _first_word(arguments: list[str]) -> int | None:
+    """The place of the first argument that is neither an option nor an option's value."""
     is_value = False
-    for index, word in enumerate(arguments):
+    for at, word in enumerate(arguments):
         if not is_value and not word.startswith("-"):
-            if word not in COMMANDS and "--symbols" in arguments[index - 2 : index - 1]:
-                raise InputError(
-                    f"join symbols with commas: --symbols {arguments[index - 1]},{word}"
-                )
-            if word not in COMMANDS:
-                break
-            rest = arguments[index + 1 :]
-            verbs = list(takewhile(lambda word: not word.startswith("-"), rest))
-            return word, [*verbs, *arguments[:index], *rest[len(verbs) :]]
+            return at
         is_value = not is_value and "=" not in word and word not in _SWITCHES
-    return "", arguments
+    return None
 
 
 def _new_app() -> typer.Typer:
@@ -93,17 +101,13 @@ def _root() -> typer.Typer:
     return app
 
 
-def _subcommand(name: str) -> typer.Typer:
+def _subcommand(name: str) -> Callable[..., object]:
     module, _, attribute = COMMANDS[name][0].partition(":")
     target = getattr(import_module(f"tradewarden.cli.{module}"), attribute)
-    app = _new_app()
     if isinstance(target, typer.Typer):
-        target._add_completion, target.pretty_exceptions_enable, target.rich_markup_mode = (
-            False,
-            False,
-            None,
-        )
-        return target
+        target.rich_markup_mode = None
+        return get_group(target)
+    app = _new_app()
     # A factor expression may begin with a minus sign.
     app.command(name, context_settings={"ignore_unknown_options": name == "factor"})(target)
     return app

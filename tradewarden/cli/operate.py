@@ -3,30 +3,22 @@
 import getpass
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tradewarden.cli.options import Json
+from tradewarden.cli.options import Json, WhichBroker, WhichMode
 from tradewarden.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from tradewarden.app.live.inbox import Reply
     from tradewarden.app.live.operator import Operator
 
-Mode = Annotated[
-    Literal["paper", "live"] | None,
-    Option("--mode", help="Which deployment, if there is more than one."),
-]
-Broker = Annotated[
-    Literal["alpaca", "paper"] | None,
-    Option("--broker", help="Which paper deployment, if there are two."),
-]
 Reason = Annotated[str, Option("--reason", help="Why; it goes in the journal.")]
 OrderId = Annotated[str, Argument(metavar="ORDER_ID")]
 
 
-def status(mode: Mode = None, broker: Broker = None, as_json: Json = False) -> None:
+def status(mode: WhichMode = None, broker: WhichBroker = None, as_json: Json = False) -> None:
     """Show a deployment's state, positions, orders and use of its limits."""
     from tradewarden.cli.status_output import print_status
 
@@ -38,7 +30,7 @@ def status(mode: Mode = None, broker: Broker = None, as_json: Json = False) -> N
         print_status(now, zone)
 
 
-def approvals(mode: Mode = None, broker: Broker = None, as_json: Json = False) -> None:
+def approvals(mode: WhichMode = None, broker: WhichBroker = None, as_json: Json = False) -> None:
     """List the orders that wait for a person."""
     from tradewarden.cli.status_output import print_orders
 
@@ -53,19 +45,19 @@ def approvals(mode: Mode = None, broker: Broker = None, as_json: Json = False) -
 
 
 def halt(
-    reason: Reason = "", mode: Mode = None, broker: Broker = None, as_json: Json = False
+    reason: Reason = "", mode: WhichMode = None, broker: WhichBroker = None, as_json: Json = False
 ) -> None:
     """Stop trading and cancel working entries. Protective exits keep working."""
     _act(lambda operator: operator.halt(_user(), reason), mode, broker, as_json)
 
 
-def resume(mode: Mode = None, broker: Broker = None, as_json: Json = False) -> None:
+def resume(mode: WhichMode = None, broker: WhichBroker = None, as_json: Json = False) -> None:
     """End a halt or a drawdown pause; the latter measures from today's equity again."""
     _act(lambda operator: operator.resume(_user()), mode, broker, as_json)
 
 
 def flatten(
-    reason: Reason = "", mode: Mode = None, broker: Broker = None, as_json: Json = False
+    reason: Reason = "", mode: WhichMode = None, broker: WhichBroker = None, as_json: Json = False
 ) -> None:
     """Halt, cancel the deployment's orders and close its positions. A person's are left alone."""
     _act(lambda operator: operator.flatten(_user(), reason), mode, broker, as_json)
@@ -73,8 +65,8 @@ def flatten(
 
 def adopt(
     symbol: Annotated[str, Argument(metavar="SYMBOL")],
-    mode: Mode = None,
-    broker: Broker = None,
+    mode: WhichMode = None,
+    broker: WhichBroker = None,
     as_json: Json = False,
 ) -> None:
     """Let the deployment trade the account's whole position in SYMBOL."""
@@ -83,8 +75,8 @@ def adopt(
 
 def resolve(
     target: Annotated[str, Argument(metavar="ORDER_ID|SYMBOL|'*'")],
-    mode: Mode = None,
-    broker: Broker = None,
+    mode: WhichMode = None,
+    broker: WhichBroker = None,
     as_json: Json = False,
 ) -> None:
     """Accept the broker's word on an unknown order or a difference, and allow entries again."""
@@ -92,7 +84,7 @@ def resolve(
 
 
 def approve(
-    order_id: OrderId, mode: Mode = None, broker: Broker = None, as_json: Json = False
+    order_id: OrderId, mode: WhichMode = None, broker: WhichBroker = None, as_json: Json = False
 ) -> None:
     """Send a waiting order, if the gate still allows it at fresh prices."""
     _act(lambda operator: operator.approve(order_id, _user()), mode, broker, as_json)
@@ -101,8 +93,8 @@ def approve(
 def reject(
     order_id: OrderId,
     reason: Reason = "",
-    mode: Mode = None,
-    broker: Broker = None,
+    mode: WhichMode = None,
+    broker: WhichBroker = None,
     as_json: Json = False,
 ) -> None:
     """Drop a waiting order."""

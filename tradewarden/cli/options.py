@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -49,6 +50,16 @@ Broker = Annotated[
     Literal["alpaca", "paper"],
     Option("--broker", help="For --mode paper: Alpaca's paper account or the built-in broker."),
 ]
+WhichMode = Annotated[
+    Literal["paper", "live"] | None,
+    Option("--mode", help="Which deployment, if there is more than one."),
+]
+WhichBroker = Annotated[
+    Literal["alpaca", "paper"] | None,
+    Option("--broker", help="Which paper deployment, if there are two."),
+]
+Workers = Annotated[int | None, Option(help="Local processes; by default one for each core.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 _OF_A_RUN = (
@@ -78,13 +89,12 @@ def read_day(text: str | None) -> date | None:
 def read_value(text: str) -> Any:
     """A number, a boolean, null or other JSON as that; anything else as text."""
     spellings = {"True": "true", "False": "false", "None": "null"}
-    try:
+    with suppress(ValueError):
         return json.loads(spellings.get(text, text))
-    except ValueError:
-        try:
-            return float(text) if text.lstrip("+-").startswith(".") else text
-        except ValueError:
-            return text
+    if text.lstrip("+-").startswith("."):  # as in .5, which is not JSON
+        with suppress(ValueError):
+            return float(text)
+    return text
 
 
 def read_params(pairs: Iterable[str] | None) -> dict[str, Any]:

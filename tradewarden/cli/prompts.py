@@ -68,7 +68,10 @@ def show(reference: Reference, as_json: opt.Json = False) -> None:
     """Print a version's text or, with --json, all of it. `save` takes either back."""
     with _library() as library:
         prompt = _one(library, reference)
-    return print_json(prompt) if as_json else say(prompt.text)
+    if as_json:
+        print_json(prompt)
+    else:
+        say(prompt.text)
 
 
 @app.command()
@@ -87,8 +90,10 @@ def save(
 ) -> None:
     """Save the next version. What you leave out stays as it was."""
     content = _read_prompt(file) if file else {}
-    content |= {} if text is None else {"text": text}
-    content |= {} if model is None else {"model": model or None}
+    if text is not None:
+        content["text"] = text
+    if model is not None:
+        content["model"] = model or None
     if not content:
         raise InputError("there is nothing to save: give a file, --text or --model")
     with _library() as library:
@@ -156,7 +161,10 @@ def compare(
         found = comparing.compare(
             library, pair, read, model=model, judge=judge, max_cost_usd=max_cost_usd
         )
-    return print_json(found) if as_json else _print_comparison(found)
+    if as_json:
+        print_json(found)
+    else:
+        _print_comparison(found)
 
 
 def _one(library: "Library", reference: str) -> "Prompt":
@@ -199,11 +207,11 @@ def _read_prompt(path: Path) -> dict[str, Any]:
 
 def _print_saved(before: list["Prompt"], prompt: "Prompt", as_json: bool) -> None:
     if as_json:
-        return print_json(prompt)
-    same = before and before[-1].version == prompt.version
-    return say(
-        f"Nothing changed from {prompt.reference}." if same else f"Saved {prompt.reference}."
-    )
+        print_json(prompt)
+    elif before and before[-1].version == prompt.version:
+        say(f"Nothing changed from {prompt.reference}.")
+    else:
+        say(f"Saved {prompt.reference}.")
 
 
 def _print_comparison(found: "Comparison") -> None:

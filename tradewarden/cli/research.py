@@ -1,12 +1,11 @@
 """`tradewarden research`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from tradewarden.cli import options as opt
-from tradewarden.cli.sweep import Cluster, Workers
 from tradewarden.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,12 +56,10 @@ def research(
     slippage_bps: opt.Slippage = 5,
     commission_per_share: opt.Commission = 0,
     borrow_fee_pct: opt.BorrowFee = 1,
-    mode: Annotated[
-        Literal["paper", "live"] | None, Option(help="Which deployment, if there are several.")
-    ] = None,
-    broker: Annotated[Literal["alpaca", "paper"] | None, Option(help="As --mode.")] = None,
-    workers: Workers = None,
-    cluster: Cluster = None,
+    mode: opt.WhichMode = None,
+    broker: opt.WhichBroker = None,
+    workers: opt.Workers = None,
+    cluster: opt.Cluster = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Where tear sheets go.")] = None,
     as_json: opt.Json = False,
 ) -> None:
@@ -97,15 +94,12 @@ def research(
         borrow_fee_pct=borrow_fee_pct,
     )
     verb = words[0] if words and words[0] in _VERBS else ""
-    if (verb or conversation) and (
-        options != RunOptions() or strategy or semi_automated or mode or broker
-    ):
+    is_stored = verb or conversation
+    sets_scope = options != RunOptions() or strategy or semi_automated or mode or broker
+    sets_limits = max_iterations is not None or max_cost_usd is not None
+    if is_stored and sets_scope:
         raise InputError("a run keeps the data, model and options that it began with")
-    if (
-        verb != "resume"
-        and (verb or conversation)
-        and (max_iterations, max_cost_usd) != (None,) * 2
-    ):
+    if is_stored and sets_limits and verb != "resume":
         raise InputError("change a run's limits with `tradewarden research resume ID`")
     with open_store(settings, "research") as store:
         session = Session(
@@ -144,15 +138,20 @@ def _do(
 ) -> None:
     names = _VERBS[verb].split()
     takes_text = verb in ("answer", "reject")
-    if len(given) < sum("[" not in n for n in names) or (given[len(names) :] and not takes_text):
+    required = [name for name in names if not name.startswith("[")]
+    if len(given) < len(required) or (len(given) > len(names) and not takes_text):
         usage = f"tradewarden research {verb} {_VERBS[verb]}".strip()
         raise InputError(f"write it as `{usage}`, or put a question in quotes")
     if verb == "list":
         return session.list_runs()
     run, text, control = session.runs.find(given[0]), " ".join(given[1:]), session.control
-    if verb in ("show", "stop"):
-        return session.stop(run.id) if verb == "stop" else session.show(run)
-    session.run_id, session.work = run.root, session.work and verb != "follow"
+    if verb == "show":
+        return session.show(run)
+    if verb == "stop":
+        return session.stop(run.id)
+    session.run_id = run.root
+    if verb == "follow":
+        session.work = False
     session.check_model(run)
     if verb != "follow":
         session.skip_past_events()

@@ -29,13 +29,14 @@ def _line(text: str, length: int) -> str:
 
 def _step(event: RunEvent, length: int) -> str:
     text = event.text.partition("\n")[0] if event.kind in view.CALL_EVENTS else event.text
-    return f"{event.kind}{text and ': '}{_line(text, length)}"
+    return f"{event.kind}: {_line(text, length)}" if text else event.kind
 
 
 def print_progress(run: Run, events: Iterable[RunEvent]) -> None:
+    who = f"[{run.id}] " if run.parent else ""
     for event in events:
         if event.kind not in _SAID_ELSEWHERE:
-            tell(f"  {f'[{run.id}] ' if run.parent else ''}{_step(event, 120)}")
+            tell(f"  {who}{_step(event, 120)}")
 
 
 def print_runs(store: Store, runs: Sequence[Run]) -> None:
@@ -93,7 +94,8 @@ def why_failed(run: Run) -> str:
     if run.reply and run.reply.failed:
         return f"{run.reply.tool} failed: {run.reply.result['message']}"
     advice = "" if "research resume" in run.error else f"; to go on: {view.next_command(run)}"
-    return f"run {run.id} {view.state_of(run)}{run.error and ': '}{run.error}{advice}"
+    cause = f": {run.error}" if run.error else ""
+    return f"run {run.id} {view.state_of(run)}{cause}{advice}"
 
 
 def _print_reply(reply: Reply) -> None:

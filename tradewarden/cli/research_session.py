@@ -98,7 +98,10 @@ class Session:
         self._talking = True
         if self.run_id:
             output.print_outcome(self.store, self.runs.get(self.run_id), (), hints=False)
-        while (line := _read(_prompt(asker := self._asker()))) is not None:
+        while True:
+            asker = self._asker()
+            if (line := _read(_prompt(asker))) is None:
+                break
             try:
                 if line and asker:
                     self._reply_to(asker, line)
@@ -125,7 +128,10 @@ class Session:
         return self._confirm(run, f"Run {run.id} is stopped. To go on: {view.next_command(run)}")
 
     def _confirm(self, run: Run, text: str) -> None:
-        return print_json(view.describe(self.store, run)) if self.as_json else say(text)
+        if self.as_json:
+            print_json(view.describe(self.store, run))
+        else:
+            say(text)
 
     def finish(self) -> None:
         """Wait until the tree has ended or needs a person, and print how it stands."""
@@ -174,10 +180,14 @@ class Session:
             if self.work:
                 from tradewarden.research.agent.worker import Worker
 
-                where: dict[str, Any] = {"cluster": self.cluster, "processes": self.processes}
-                Worker(self.settings, self.store, tree=self.run_id, **where).work_while(
-                    self._moving
+                worker = Worker(
+                    self.settings,
+                    self.store,
+                    tree=self.run_id,
+                    cluster=self.cluster,
+                    processes=self.processes,
                 )
+                worker.work_while(self._moving)
             while self._moving():
                 time.sleep(_POLL_SECS)
         except KeyboardInterrupt:

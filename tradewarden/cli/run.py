@@ -50,14 +50,16 @@ def run(
     """Agents propose, the gate decides. Try: tradewarden --mode backtest"""
     if context.invoked_subcommand is not None:
         return
-    if version or mode is None:
-        print(f"tradewarden {__version__}" if version else context.get_help())
-        if not version and (strategy or symbols or data):
+    if version:
+        print(f"tradewarden {__version__}")
+        return
+    if mode is None:
+        print(context.get_help())
+        if strategy or symbols or data:
             raise InputError("nothing ran: add --mode backtest, --mode paper or --mode live")
         return
-    if mode != "backtest" and (
-        misplaced := [name for name in _BACKTEST_ONLY if context.params[name]]
-    ):
+    misplaced = [name for name in _BACKTEST_ONLY if context.params[name]]
+    if mode != "backtest" and misplaced:
         raise InputError(f"--{misplaced[0].replace('_', '-')} is for --mode backtest only")
     if mode == "backtest" and once:
         raise InputError("--once is for --mode paper and --mode live")

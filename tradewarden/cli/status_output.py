@@ -24,10 +24,11 @@ def _print_headline(now: Status, zone: tzinfo) -> None:
         return f"{moment(instant, zone)} {zone}" if instant else "none"
 
     broker = "Alpaca" if now.broker == "alpaca" else "the built-in broker"
+    state = now.state.replace("_", "-")
     figures = f"equity {money(now.equity)}, cash {money(now.cash)}, exposure {money(now.gross)}"
     lines = [
         ("Deployment", f"{now.deployment} ({now.strategy}), {now.mode} mode at {broker}"),
-        ("State", f"{now.state.replace('_', '-')}{now.reason and ': '}{now.reason}"),
+        ("State", f"{state}: {now.reason}" if now.reason else state),
         ("Daemon", f"running as {now.leader}" if now.leader else "not running"),
         *([("Trouble", now.trouble)] if now.trouble else []),
         *((f"Blocked {symbol}", why) for symbol, why in now.blocked.items()),

@@ -9,14 +9,12 @@ from typer import Context, Option
 
 from tradewarden.cli import options as opt
 from tradewarden.cli.grid import read_grid, read_prompts, read_words
+from tradewarden.cli.output import print_json, print_table, say
 from tradewarden.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from tradewarden.research.sweeps.result import SweepResult
     from tradewarden.research.sweeps.trials import Trial
-
-Workers = Annotated[int | None, Option(help="Local processes; by default one for each core.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 
 _SHOWN_ROWS = 20
 
@@ -43,8 +41,8 @@ def sweep(
     budget_usd: Annotated[
         float | None, Option(help="For models, over the whole sweep; by default one backtest's.")
     ] = None,
-    workers: Workers = None,
-    cluster: Cluster = None,
+    workers: opt.Workers = None,
+    cluster: opt.Cluster = None,
     fresh: Annotated[bool, Option("--fresh", help="Do not resume an unfinished sweep.")] = False,
     symbols: opt.Symbols = None,
     param: opt.Params = None,
@@ -67,7 +65,6 @@ def sweep(
     if not (grid or models or prompts or walk_forward) and repeats == 1:
         raise InputError("there is nothing to sweep: give --grid, --models, --prompts or --repeats")
 
-    from tradewarden.cli.output import print_json, say
     from tradewarden.core.files import results_folder
     from tradewarden.research.sweeps import api
 
@@ -100,7 +97,6 @@ def sweep(
 
 
 def show_sweep(result: "SweepResult") -> None:
-    from tradewarden.cli.output import print_table, say
     from tradewarden.report.figures import count, spend
     from tradewarden.research.sweeps.sheet import findings, tables
 
@@ -111,7 +107,7 @@ def show_sweep(result: "SweepResult") -> None:
     say("".join(f"{warning}\n" for warning in result.warnings))
     for title, header, rows in tables(result):
         if rows:
-            cut = f" (the first {_SHOWN_ROWS} of {len(rows)})" if rows[_SHOWN_ROWS:] else ""
+            cut = f" (the first {_SHOWN_ROWS} of {len(rows)})" if len(rows) > _SHOWN_ROWS else ""
             print_table(header, rows[:_SHOWN_ROWS], title + cut)
     say("\n".join(findings(result)))
 
@@ -131,10 +127,9 @@ def _progress() -> Iterator[Callable[["Trial", int], None]]:
     def advance(trial: "Trial", total: int) -> None:
         bar.update(task, total=total, advance=1)
         if trial.error or not drawn:
-            outcome = f"Sharpe {number(trial.experiment.sharpe)}"
-            line = (
-                f"{trial.experiment.name}: {f'failed: {trial.error}' if trial.error else outcome}"
-            )
+            sharpe = number(trial.experiment.sharpe)
+            outcome = f"failed: {trial.error}" if trial.error else f"Sharpe {sharpe}"
+            line = f"{trial.experiment.name}: {outcome}"
             print(f"[{bar.tasks[0].completed:.0f}/{total}] {excerpt(line, 600)}", file=sys.stderr)
 
     try:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tradewarden.cli.sweep import Cluster, Workers
+from tradewarden.cli.options import Cluster, Workers
 
 
 def worker(
