@@ -18,6 +18,10 @@ def nothing(self):
     pass
 
 
+def hourly(self):
+    self.sleep_time = "1H"
+
+
 async def waiting(self):
     pass
 
@@ -30,7 +34,7 @@ async def waiting(self):
         ({"on_filled_orders": nothing}, "did you mean on_filled_order"),
         ({"on_trading_iteration": waiting}, "cannot be async"),
         ({"risks": {"max_position_pct": 5}}, "did you mean risk"),
-        ({"initialize": lambda self: setattr(self, "sleep_time", "1H")}, "did you mean sleeptime"),
+        ({"initialize": hourly}, "did you mean sleeptime"),
     ],
 )
 def test_what_would_silently_do_nothing_is_refused(attributes, message):
@@ -41,6 +45,14 @@ def test_what_would_silently_do_nothing_is_refused(attributes, message):
 def test_names_that_only_look_alike_are_the_users_own():
     own = {"initialize": nothing, "reinitialize": nothing, "symbol": "DEMO", "risk_by": {"A": 1}}
     assert run(own)["status"] == "completed"
+
+
+@pytest.mark.parametrize("name", ["reinitialize", "on_failed_order"])
+def test_a_helper_that_the_strategy_calls_is_no_misspelt_hook(name):
+    def iterate(self):
+        return lambda: (self.reinitialize, self.on_failed_order)
+
+    assert run({name: nothing, "on_trading_iteration": iterate})["status"] == "completed"
 
 
 def test_a_lumibot_hook_that_is_never_called_and_a_run_with_no_order_are_told(capsys):

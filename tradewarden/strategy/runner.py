@@ -40,7 +40,7 @@ class Runner:
         }
         if self._callbacks:
             desk.listeners.append(self._hear)
-            vars(strategy)["_after_acting"] = self._deliver_at_once
+            strategy._after_acting = self._deliver_at_once  # type: ignore[method-assign]
 
     def hook(self, name: str) -> Callable[..., object] | None:
         method: Callable[..., object] = getattr(self._strategy, name)

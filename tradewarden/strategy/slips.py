@@ -2,8 +2,10 @@
 
 import inspect
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
+from types import CodeType
 
 from tradewarden.core.errors import InputError
 from tradewarden.risk.policy import Policy
@@ -29,19 +31,20 @@ _LUMIBOT_ONLY = {
 
 def check_hooks(strategy: Strategy) -> None:
     """Refuse a hook that would never run."""
-    own, title = dict(_own_attributes(strategy)), type(strategy).__name__
+    own, title = _own_attributes(strategy), type(strategy).__name__
     for name, value in own.items():
         if name in _HOOKS and inspect.iscoroutinefunction(value):
             raise InputError(f"{title}.{name} cannot be async; call asyncio.run inside it")
         if name not in _HOOKS and name not in _LUMIBOT_ONLY and inspect.isfunction(value):
             meant = get_close_matches(name, _HOOKS, 1, cutoff=0.88)
-            if meant and meant[0] not in own:
+            # One that its code calls is a helper, such as `reinitialize`.
+            if meant and meant[0] not in own and name not in _names_in_methods(strategy):
                 raise _misspelt(title, name, meant[0])
 
 
 def check_settings(strategy: Strategy) -> None:
     """After `initialize`: refuse limits or a bar length under a name that nothing reads."""
-    own, title = dict(_own_attributes(strategy)), type(strategy).__name__
+    own, title = _own_attributes(strategy), type(strategy).__name__
     for name, value in own.items():
         if name in _LUMIBOT_ONLY:
             log.warning("%s.%s has no effect here: %s", title, name, _LUMIBOT_ONLY[name])
@@ -51,10 +54,27 @@ def check_settings(strategy: Strategy) -> None:
             raise _misspelt(title, name, "risk")
 
 
-def _own_attributes(strategy: Strategy) -> Iterator[tuple[str, object]]:
+def _class_attributes(strategy: Strategy) -> dict[str, object]:
     classes = (each for each in reversed(type(strategy).__mro__) if each not in Strategy.__mro__)
-    for holder in (*classes, strategy):
-        yield from (item for item in vars(holder).items() if not item[0].startswith("_"))
+    return {name: value for each in classes for name, value in vars(each).items()}
+
+
+def _names_in_methods(strategy: Strategy) -> set[str]:
+    methods = filter(inspect.isfunction, _class_attributes(strategy).values())
+    codes = [getattr(inspect.unwrap(method), "__code__", method.__code__) for method in methods]
+    for code in codes:  # it grows by the functions within each
+        codes += (each for each in code.co_consts if isinstance(each, CodeType))
+    return {name for code in codes for name in code.co_names}
+
+
+def _own_attributes(strategy: Strategy) -> dict[str, object]:
+    """Found by the names that its code uses, since `vars(strategy)` would slow every `self.x`."""
+    own = _class_attributes(strategy)
+    for name in sorted(_names_in_methods(strategy)):
+        if not hasattr(getattr(type(strategy), name, None), "__get__"):  # no property is run
+            with suppress(AttributeError):
+                own[name] = object.__getattribute__(strategy, name)
+    return {name: value for name, value in own.items() if not name.startswith("_")}
 
 
 def _holds_limits(value: object) -> bool:
