@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.alpaca_sim import AlpacaSim
 from tests.support.alpaca_sim_desk import Deployment
-from tests.support.desks import bench_of
+from tests.support.desks import Bench, agent, bench_of
+from tests.support.markets import daily
 from tests.trading.test_desk import THIN, guarded
 from tradewarden.core.authority import STRATEGY_HOOK
 from tradewarden.core.clock import DAY, SimulatedClock, to_instant
@@ -155,8 +156,9 @@ def test_a_stop_that_the_price_passed_while_it_was_off_sells_at_market(sim, us, 
 def test_a_stop_waits_for_a_broker_whose_clock_is_out_of_reach(sim, us):
     us.order("buy", 10, stop_loss_price=90)
     sim.hold_fills = True
-    sale = us.order("sell", 3)
-    sim.fill(sale.id)
+    sale = us.order("sell", 10)
+    sim.fill(sale.id, 3)
+    end_at_broker(sim, sale)
     sim.fail("GET /v2/clock", "503", 3)
     us.wake(after=120)
     assert resting(sim) == []
@@ -222,3 +224,85 @@ def test_a_cancel_that_alpaca_leaves_pending_alerts_once_and_is_not_repeated(sim
     for _ in range(3):
         us.wake()
     assert (us.alerts, sim.requests["DELETE /v2/orders"]) == (["cancel_stuck"], 1)
+
+
+def test_an_entry_that_would_keep_a_stop_from_being_put_back_is_cancelled(calendar):
+    bench = bench_of(calendar, [100, (100, 100, 98, 100), 100, 100])
+    _, lower = (bench.order("buy", 10, limit_price=at, stop_loss_price=90) for at in (99, 95))
+    bench.next()
+    bench.order("sell", 4, limit_price=100)
+    assert (lower.status, bench.working) == ("canceled", [("sell", 6, None, 90)])
+    assert (bench.alerts, bench.book.plans) == ([], {})
+
+
+@pytest.mark.parametrize("weights", [{"BBB": 0.01}, {"BBB": 0.01, "CCC": 0.1}])
+def test_a_sale_that_cannot_fill_keeps_no_other_symbol_from_its_stop(calendar, weights):
+    bars = {"AAA": [100, 100, None, 100], "BBB": [100, 100, (100, 100, 80, 100), 100]}
+    bars["CCC"] = [100] * 4
+    bench = Bench(calendar, *(daily(calendar, *each) for each in bars.items()))
+    for symbol in ("AAA", "BBB"):
+        bench.order("buy", 100, symbol, stop_loss_price=90)
+    bench.next()
+    bench.do("rebalance", weights)
+    bench.close()
+    assert ("sell", 10, 90) in bench.fills
+    assert (bench.held("BBB"), stopped(bench), bench.book.plans) == (0, 100, {})
+
+
+def test_what_a_delayed_sale_leaves_is_stopped_within_that_bar(calendar):
+    bench, _ = guarded(calendar, [100, (100, 100, 80, 100), 100])
+    bench.order("sell", 30, caller=agent(delay_secs=30))
+    bench.next()
+    assert bench.fills[1:] == [("sell", 70, 90), ("sell", 30, 100)]
+
+
+def test_a_delayed_sale_that_is_cancelled_gets_its_stop_back_at_once(calendar):
+    bench, _ = guarded(calendar)
+    bench.do("cancel", bench.order("sell", 100, caller=agent(delay_secs=30)).id)
+    assert (stopped(bench), bench.book.plans) == (100, {})
+
+
+def test_each_of_two_resting_exits_gives_its_shares_their_stop_back_as_it_ends(calendar):
+    bench, _ = guarded(calendar)
+    bench.close()
+    bench.order("sell", 100, limit_price=100, caller=STRATEGY_HOOK)
+    second = bench.order("sell", 40, limit_price=99, caller=STRATEGY_HOOK)
+    bench.do("cancel", second.id, caller=STRATEGY_HOOK)
+    assert bench.working == [("sell", 60, 100, None), ("sell", 40, None, 90)]
+
+
+def test_the_sale_for_a_passed_stop_works_on_like_the_stop(calendar):
+    bench, _ = guarded(calendar, [100, 100, 85, None, 80, 80])
+    bench.close()
+    bench.order("sell", 100, limit_price=100, caller=STRATEGY_HOOK)
+    bench.next(3)
+    assert (bench.held(), bench.fills[-1]) == (0, ("sell", 100, 80))
+
+
+def test_a_stop_goes_back_alone_when_its_pair_is_refused(calendar):
+    bench = bench_of(calendar, [100, 100, 90.005, 95])
+    bench.order("buy", 100, **BRACKET)
+    bench.next()
+    bench.order("sell", 30)
+    assert (bench.working, bench.alerts) == ([("sell", 70, None, 90)], [])
+
+
+def test_a_stop_that_lapses_on_the_weekend_before_a_split_covers_the_new_shares(calendar):
+    bench = bench_of(calendar, [100] * 66 + [50] * 3, splits={66: 2}, at=4)
+    bench.order("buy", 100, stop_loss_price=90)
+    bench.next(62)
+    assert bench.working == [("sell", 200, None, 45)]
+    bench.restart()
+
+
+def test_the_filled_part_of_a_bracket_is_protected_in_the_shares_after_a_split(calendar):
+    bench = bench_of(calendar, [100, 100, 50, 50], splits={2: 2}, **THIN)
+    bench.order("buy", 250, stop_loss_price=90, time_in_force="day")
+    bench.next()
+    assert (bench.held(), bench.working) == (200, [("sell", 200, None, 45)])
+
+
+def test_a_symbol_whose_data_end_raises_no_alert_for_its_stop(calendar):
+    bench, _ = guarded(calendar, [100] * 3)
+    bench.next(3)
+    assert (bench.held(), bench.working, bench.alerts) == (0, [], [])

@@ -4,9 +4,12 @@ import random
 
 import pytest
 
+from tests.support.desks import Bench
+from tests.support.markets import daily
 from tradewarden import Strategy
 from tradewarden.brokers.paper import PaperBroker
 from tradewarden.market.view import MarketView
+from tradewarden.trading import survey
 
 
 class Restless(Strategy):
@@ -64,3 +67,16 @@ def test_the_journal_is_the_same_without_short_cuts(seed, sleeptime, start, monk
     assert quick.events == run().events
     denials = {v.code for order in quick.orders for v in order.verdict.violations}
     assert quick["fills"] > 100 and "max_gross_exposure_pct" in denials
+
+
+def test_no_order_values_all_the_others_again(calendar, monkeypatch):
+    symbols, valued, claim = [f"S{number}" for number in range(30)], [], survey.claim
+    bench = Bench(calendar, *(daily(calendar, symbol, [100] * 3) for symbol in symbols))
+    orders = [bench.order("buy", 1, symbol, limit_price=90) for symbol in symbols]
+    monkeypatch.setattr(survey, "claim", lambda *given: valued.append(1) or claim(*given))
+    orders = [bench.do("modify", order.id, limit_price=91) for order in orders]
+    bench.do("rebalance", dict.fromkeys(symbols, 0.01))
+    for order in orders:
+        bench.do("cancel", order.id)
+    assert (len(bench.fills), bench.working) == (30, [])
+    assert len(valued) < 10 * len(symbols)

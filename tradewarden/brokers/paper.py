@@ -230,9 +230,9 @@ class PaperBroker:
                 self._account.pay(symbol, action)
         if self._view.has_ended(symbol):
             exchange.catch_up(symbol, now)
+            self._account.delist(symbol)  # first, so that its stops leave no shares unprotected
             for order in tuple(self._working.get(symbol, ())):
                 exchange.end(order, "canceled", now, f"{symbol} no longer trades")
-            self._account.delist(symbol)
         if symbol in books.holdings or symbol in self._working:
             books.actions_after[symbol] = after
             self._due[symbol] = self._view.quiet_until(symbol, after)

@@ -57,6 +57,9 @@ class Book(Struct):
     def working_orders(self, symbol: str) -> list[Order]:
         return [*orders.values()] if (orders := self.working_in.get(symbol)) else []
 
+    def plans_to_cancel(self, order: Order) -> bool:
+        return any(order.id in plan.cancels for plan in self.plans.values())
+
     def apply(self, event: ev.Event) -> None:
         if fold := _FOLDS.get(type(event)):
             fold(self, event)
@@ -163,7 +166,10 @@ def _split(book: Book, event: ev.SplitApplied) -> None:
     if book.others is not None and (theirs := book.others.holdings.get(event.symbol)):
         scaled = {event.symbol: split_quantity(theirs, event.new, event.old)}
         book.others = replace(book.others, holdings=book.others.holdings | scaled)
-    for order in book.working.values():
+    # A plan works out what is left to do from the sizes of its orders, also of those that ended.
+    planned = (key for plan in book.plans.values() for key in (*plan.cancels, *plan.awaits))
+    for key in {*book.working_in.get(event.symbol, ()), *planned}:
+        order = book.orders[key]
         if order.request.symbol == event.symbol and order.status != "pending_approval":
             order.request = order.request.after_split(event.new, event.old)
             order.filled_quantity = order.filled_quantity * event.new / event.old

@@ -19,9 +19,8 @@ def why_unchangeable(order: Order, family: list[Order], book: Book) -> str:
         return f"it is {order.status}"
     if any(member.status == "unknown" for member in family):
         return "the broker has not confirmed it"
-    if any(member.status == "pending_cancel" or member.withdrawn_by for member in family) or any(
-        order.id in plan.cancels for plan in book.plans.values()
-    ):
+    leaving = any(member.status == "pending_cancel" or member.withdrawn_by for member in family)
+    if leaving or book.plans_to_cancel(order):
         return "it is being cancelled or replaced"
     if family[0].status == "pending_approval" and (family[0].replaces or order.id in book.plans):
         return "it waits to replace another order"

@@ -61,6 +61,7 @@ class Door:
         self.ledger, self.survey, self.clock, self.book = ledger, survey, clock, ledger.book
         self._broker, self._approval_secs = broker, approval_secs
         self._ids = IdMaker(deployment, ledger.book)
+        self._spare_ids = IdMaker(deployment, ledger.book, "0")
         self._working = ledger.book.working.values()
         self._last_try: dict[str, int] = {}  # for orders whose outcome is unknown
         self._alerted: set[str] = set()
@@ -68,6 +69,10 @@ class Door:
 
     def next_id(self) -> str:
         return self._ids.next(self.survey.current_bar())
+
+    def spare_id(self) -> str:
+        """For what the broker's pace calls for, so that it does not shift a bar's other ids."""
+        return self._spare_ids.next(self.survey.current_bar())
 
     def poll(self, deep: bool = False) -> None:
         """Book the broker's news. Raises if there is no answer."""

@@ -47,8 +47,13 @@ def in_the_way(request: OrderRequest, book: Book, survey: Survey, own_id: str = 
 
 def with_family(orders: Iterable[Order], book: Book) -> list[Order]:
     """`orders` with the entries and legs that a broker cancels together with them."""
-    roots = {order.parent_id or order.id for order in orders}
-    return [order for order in book.working.values() if (order.parent_id or order.id) in roots]
+    roots = {order.parent_id or order.id: order.request.symbol for order in orders}
+    return [
+        order
+        for symbol in dict.fromkeys(roots.values())
+        for order in book.working_orders(symbol)
+        if (order.parent_id or order.id) in roots
+    ]
 
 
 def family_of(order: Order, book: Book) -> list[Order]:
@@ -61,11 +66,11 @@ def family_of(order: Order, book: Book) -> list[Order]:
 def protections(cancelled: list[Order], book: Book) -> list[tuple[OrderRequest, str]]:
     """The resting exits among `cancelled` as fresh orders, each with its cancelled entry's id."""
     families: dict[str, list[Order]] = {}
-    planned = {key for plan in book.plans.values() for key in plan.cancels}
     for order in cancelled:
         parent = book.orders.get(order.parent_id, order)
         statuses = (order.status, parent.status)
-        dropped = ("pending_cancel" in statuses or parent.withdrawn_by) and order.id not in planned
+        leaving = "pending_cancel" in statuses or parent.withdrawn_by
+        dropped = leaving and not book.plans_to_cancel(order)
         wanted = not dropped and "pending_approval" not in statuses
         if wanted and not is_entry(order, book) and order.request.type != "market":
             families.setdefault(order.parent_id or order.id, []).append(order)

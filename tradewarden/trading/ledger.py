@@ -65,8 +65,8 @@ class Ledger:
 
     def _apply_activity(self, activity: AccountActivity) -> None:
         if isinstance(activity, SplitApplied):  # nobody should approve a size in the old shares
-            for order in tuple(self.book.working.values()):
-                if order.status == "pending_approval" and order.request.symbol == activity.symbol:
+            for order in self.book.working_orders(activity.symbol):
+                if order.status == "pending_approval":
                     note = "the shares have split since it was proposed"
                     self.record(OrderUpdated(activity.time, order.id, "expired", note=note))
         self.record(activity)

@@ -25,7 +25,7 @@ _TURN_SECS = 2  # a long plan at a slow broker gives up the lock this often, so 
 class Plans:
     def __init__(self, door: Door) -> None:
         self._door, self._book, self._survey = door, door.book, door.survey
-        self.protection = Protection(door, self.free_shares)
+        self.protection = Protection(door, self.free_shares, self._clear_away)
         self._alert_at: dict[str, int] = {}  # by plan; 0 once its stuck cancel has been told
 
     def start(
@@ -37,6 +37,24 @@ class Plans:
         reason: str,
     ) -> Plan:
         """Journal a plan that the gate has passed as a whole, and take it as far as it goes."""
+        plan = self._journal(kind, steps, cancels, caller, reason)
+        self._advance(plan)
+        if self._book.plans:
+            self._advance_dormant()
+        return plan
+
+    def _clear_away(self, orders: list[Order], caller: Caller, reason: str) -> None:
+        """Cancel `orders` on behalf of a plan that is being advanced."""
+        self._advance(self._journal("exit", [], orders, caller, reason))
+
+    def _journal(
+        self,
+        kind: PlanKind,
+        steps: Sequence[Step],
+        cancels: list[Order],
+        caller: Caller,
+        reason: str,
+    ) -> Plan:
         door, now = self._door, self._door.clock.now
         plan = Plan(
             steps[0].order_id if steps else door.next_id(),
@@ -57,9 +75,6 @@ class Plans:
             now + caller.delay_secs,
         )
         door.ledger.record(PlanStarted(now, plan))
-        self._advance(plan)
-        if self._book.plans:
-            self._advance_dormant()
         return plan
 
     def advance_all(self) -> None:
@@ -73,14 +88,23 @@ class Plans:
 
     def _advance_dormant(self) -> None:
         book, now = self._book, self._door.clock.now
-        busy = {key for plan in book.plans.values() for key in plan.cancels}
+        busy = {key for plan in self.active() for key in plan.cancels}
+        working = book.working.keys()
         for plan in tuple(book.plans.values()):
-            is_due = plan.awaits and now >= plan.not_before
-            if is_due and not any(key in book.working or key in busy for key in plan.awaits):
+            if working >= set(plan.awaits) or now < plan.not_before:
+                continue
+            # An entry's legs end with it, though a broker may tell of them later.
+            lingers = plan.protections[0].entry_id and not working.isdisjoint(plan.awaits)
+            if not lingers and busy.isdisjoint(plan.awaits):
                 self._advance(plan)
 
     def _advance(self, plan: Plan) -> None:
-        if self._cancel(plan) and self._send_steps(plan) and self._protect(plan):
+        if not self._cancel(plan):
+            return
+        if not self._send_steps(plan):
+            # A sale that drags on must not keep the stops off all the while.
+            self.protection.restore(plan, self._symbols_sent(plan))
+        elif not plan.protections or self._protect(plan):
             self._door.ledger.record(PlanEnded(self._door.clock.now, plan.id))
             self._alert_at.pop(plan.id, None)
 
@@ -141,7 +165,7 @@ class Plans:
 
     def _send_steps(self, plan: Plan) -> bool:
         door, caller = self._door, author_of(plan, deadline=plan.deadline)
-        pause_at = door.clock.now + _TURN_SECS
+        pause_at, has_cash = door.clock.now + _TURN_SECS, False
         for index, step in enumerate(plan.steps):
             order = self._book.orders.get(step.order_id)
             if order is not None:
@@ -151,8 +175,10 @@ class Plans:
             if (now := door.clock.now) >= pause_at:
                 return False
             in_time = now < plan.deadline
-            if step.size == "fixed" and in_time and self._exits_in_flight(plan):
-                return False  # an entry needs the cash that they raise
+            if step.size == "fixed" and in_time and not has_cash:
+                if self._exits_in_flight(plan):
+                    return False  # the entries, which come last, need the cash that these raise
+                has_cash = True
             account = door.fresh_account()
             if account is None and in_time:
                 return False
@@ -197,20 +223,17 @@ class Plans:
         door.place(request, verdict, caller, reason, step.order_id, plan)
 
     def _protect(self, plan: Plan) -> bool:
-        now, orders = self._door.clock.now, self._book.orders
-        if not plan.protections:
-            return True
-        # A sale that is queued for the open is not waited for: the daemon may be gone by then.
-        if now < plan.deadline and self._exits_in_flight(plan) and self._survey.hours.is_open(now):
-            return False
         if plan.kind == "change" and plan.steps[0].size == "reduce":
-            changed = orders.get(plan.steps[0].order_id)
+            changed = self._book.orders.get(plan.steps[0].order_id)
             if changed is not None and (changed.filled_quantity or not changed.is_final):
                 return True  # the new exit has taken the old one's place
-        return self.protection.restore(plan)
+        return self.protection.restore(plan, {step.request.symbol for step in plan.protections})
+
+    def _symbols_sent(self, plan: Plan) -> set[str]:
+        """Those that are held, and in which the plan has nothing more to send."""
+        unsent = (step for step in plan.steps if step.order_id not in self._book.orders)
+        return self._book.positions.keys() - {step.request.symbol for step in unsent}
 
     def _exits_in_flight(self, plan: Plan) -> bool:
-        return any(
-            plan.id in (order.plan_id, order.id) and order.verdict.reduces and in_flight(order)
-            for order in self._book.working.values()
-        )
+        exits = (self._book.working.get(step.order_id) for step in plan.steps)
+        return any(order and order.verdict.reduces and in_flight(order) for order in exits)

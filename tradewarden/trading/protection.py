@@ -1,15 +1,15 @@
 """Putting stops and targets back: those that a plan cancelled, and those that the broker ended.
 
-A plan that `awaits` some orders is dormant. When they have ended, it protects what they left.
+A plan that `awaits` some orders is dormant. As they end, it protects what they left.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 from decimal import Decimal
-from itertools import takewhile
 
 from msgspec.structs import replace
 
 from tradewarden.core.account import Account
+from tradewarden.core.authority import OPERATOR, Caller
 from tradewarden.core.clock import DAY
 from tradewarden.core.events import Event, OrderUpdated, Plan, PlanStarted, Step
 from tradewarden.core.money import ONE, ZERO, plain, round_to
@@ -23,42 +23,67 @@ from tradewarden.trading.exits import (
     guards_a_part,
     has_stop,
     unaccounted,
+    with_family,
 )
-from tradewarden.trading.requests import market_order
 
 _CUT_SHORT = ("canceled", "expired", "rejected")
+_REFUSED = ("denied", "rejected")
 _PASSING = {"missing_account", "market_closed"}  # denials that say nothing about the order
 _LAPSE_SECS = 89 * DAY  # Alpaca ends a GTC order on its 90th day
 
 
 class Protection:
-    def __init__(self, door: Door, free_shares: Callable[[OrderRequest, Account], Decimal]) -> None:
+    def __init__(
+        self,
+        door: Door,
+        free_shares: Callable[[OrderRequest, Account], Decimal],
+        clear_away: Callable[[list[Order], Caller, str], None],
+    ) -> None:
         self._door, self._book, self._survey = door, door.book, door.survey
-        self._free_shares = free_shares
+        self._free_shares, self._clear_away = free_shares, clear_away
         door.ledger.listeners.append(self.hear)
 
-    def restore(self, plan: Plan) -> bool:
-        """Place the plan's protections for the shares that remain. False if it must try again."""
-        book = self._book
-        # A later plan that needs the same shares free takes over their protection.
-        later = takewhile(lambda other: other.id != plan.id, reversed(book.plans.values()))
-        taken = {
-            (step.request, step.entry_id)
-            for other in later
-            if not other.awaits
-            for step in other.protections
-        }
-        for index, step in enumerate(plan.protections):
-            if step.order_id not in book.orders and (step.request, step.entry_id) not in taken:
-                account = self._door.fresh_account()
-                # From the book, where a split that has just been booked has restated it.
-                restated = book.plans[plan.id].protections[index]
-                if account is None or not self._place_again(plan, restated, account):
+    def restore(self, plan: Plan, symbols: Container[str]) -> bool:
+        """Protect the shares that remain in `symbols`. False if it must be tried again."""
+        finished = True
+        sales = {step.order_id: step.request.symbol for step in plan.steps if step.size != "fixed"}
+        for symbol, indexes in self._still_to_restore(plan, symbols, sales).items():
+            exits = self._exits(plan, symbol, sales)  # first, as one may end meanwhile
+            for index in indexes:
+                if plan.protections[index].order_id in self._book.orders:
+                    continue
+                if (account := self._door.fresh_account()) is None:
                     return False
-        self._outlast_exits(book.plans[plan.id])
-        return True
+                if not self._place_again(plan, index, account):
+                    finished = False
+                    break
+            else:
+                self._outlast_exits(self._book.plans[plan.id], indexes, exits)
+        return finished
 
-    def _place_again(self, plan: Plan, step: Step, account: Account) -> bool:
+    def _still_to_restore(
+        self, plan: Plan, symbols: Container[str], sales: Mapping[str, str]
+    ) -> dict[str, list[int]]:
+        """By symbol, the indexes of the protections that no later plan has taken over."""
+        taken, handed_over = set[tuple[OrderRequest, str]](), set[str]()
+        for later in reversed(self._book.plans.values()):
+            if later.id == plan.id:
+                break
+            if not later.awaits:  # it needs the same shares free
+                taken.update((step.request, step.entry_id) for step in later.protections)
+            elif later.awaits[0] in sales:
+                handed_over.add(sales[later.awaits[0]])
+        found: dict[str, list[int]] = {}
+        for index, step in enumerate(plan.protections):
+            symbol = step.request.symbol
+            is_taken = symbol in handed_over or (step.request, step.entry_id) in taken
+            if symbol in symbols and not is_taken:
+                found.setdefault(symbol, []).append(index)
+        return found
+
+    def _place_again(self, plan: Plan, index: int, account: Account) -> bool:
+        # From the book, where a split that has just been booked has restated it.
+        step = self._book.plans[plan.id].protections[index]
         request = step.request
         if self._fill_is_unbooked(request, account):
             return False
@@ -73,14 +98,41 @@ class Protection:
         if step.entry_id in plan.awaits and not trusted:
             self._alert(request, "the broker's position differs from ours", step.entry_id)
             return True
+        if self._entries_against(request):
+            if not self._make_way_for(request) or (after := self._door.fresh_account()) is None:
+                return False
+            return self._place_again(plan, index, after)
         order = self._send(plan, request, account, "protects what remains", step.order_id)
         if order is None:
             return False
         if order.status == "rejected" and trusted and (sale := self._if_triggered(request)):
             order = self._send(plan, sale, account, "its stop has been passed") or order
-        if order.status in ("denied", "rejected"):
+        elif order.status in _REFUSED and trusted and request.stop_loss_price:
+            stop = replace(request.legs()[-1][1], oco=False)
+            if self._make_way_for(stop):
+                order = self._send(plan, stop, account, "its target was refused") or order
+        if order.status in _REFUSED:
             self._alert(request, "an exit could not be placed again", order.id)
         return True
+
+    def _entries_against(self, request: OrderRequest) -> list[Order]:
+        """Our orders beside which a broker would refuse this stop, as a wash trade."""
+        if not has_stop(request):
+            return []
+        return [
+            order
+            for order, _ in self._survey.counted((), request.symbol)
+            if request.crosses(order.request) and order.status != "pending_approval"
+            if not order.withdrawn_by
+        ]
+
+    def _make_way_for(self, stop: OrderRequest) -> bool:
+        """A stop outranks the entries against it. Cancel them, and return whether they are gone."""
+        book = self._book
+        if unasked := [o for o in self._entries_against(stop) if not book.plans_to_cancel(o)]:
+            caller = replace(OPERATOR, name="gate")
+            self._clear_away(with_family(unasked, book), caller, "it stood in the way of a stop")
+        return not self._entries_against(stop)
 
     def _send(
         self, plan: Plan, request: OrderRequest, account: Account, reason: str, order_id: str = ""
@@ -91,7 +143,8 @@ class Protection:
         verdict = door.verdict(request, caller, account, counts_rate=False, counts_duplicates=False)
         if verdict.violations and all(each.code in _PASSING for each in verdict.violations):
             return None
-        plan = replace(plan, deadline=self._survey.deadline(caller))  # it is never too late
+        # It is never too late, and as it is no new decision it waits for no decision time.
+        plan = replace(plan, deadline=self._survey.deadline(caller), not_before=door.clock.now)
         return door.place(request, verdict, caller, reason, order_id, plan)
 
     def _fill_is_unbooked(self, request: OrderRequest, account: Account) -> bool:
@@ -112,48 +165,41 @@ class Protection:
 
     def _if_triggered(self, request: OrderRequest) -> OrderRequest | None:
         """A broker refuses a stop that the price has passed. This is what it would have become."""
-        stop, last = (
-            request.stop_price or request.stop_loss_price,
-            self._survey.price(request.symbol),
-        )
+        stop = request.stop_price or request.stop_loss_price
+        last = self._survey.price(request.symbol)
         if stop is None or last is None or (last - stop) * direction(request.side) < ZERO:
             return None
         if request.type == "stop_limit":
             return replace(request, stop_price=None)
-        return market_order(request.symbol, request.side, request.quantity)
+        return OrderRequest(request.symbol, request.side, request.quantity, request.time_in_force)
 
-    def _outlast_exits(self, plan: Plan) -> None:
+    def _outlast_exits(self, plan: Plan, indexes: list[int], exits: tuple[str, ...]) -> None:
         """An exit that still works may end unfilled. Its shares then get their stops back too."""
-        book = self._book
-        for symbol in dict.fromkeys(step.request.symbol for step in plan.protections):
-            exits, rest = tuple(order.id for order in self._exits_of(plan, symbol)), []
-            done = not plan.awaits and any(other.awaits == exits for other in book.plans.values())
-            if not exits or done:  # as it can be before a crash
-                continue
-            for step in plan.protections:
-                request, placed = step.request, book.orders.get(step.order_id)
-                size = self._wanted(plan, step) - (placed.request.quantity if placed else ZERO)
-                # A limit for the day must not come back on another, in the place of a stop.
-                lasts = has_stop(request) or request.time_in_force == "gtc"
-                if request.symbol == symbol and size > ZERO and lasts:
-                    rest.append(replace(request, quantity=size))
-            if rest:
-                self._await(plan, exits, rest)
+        if not exits:
+            return
+        rest = []
+        for step in (plan.protections[index] for index in indexes):
+            request, placed = step.request, self._book.orders.get(step.order_id)
+            size = self._wanted(plan, step) - (placed.request.quantity if placed else ZERO)
+            # A limit for the day must not come back on another, in the place of a stop.
+            if size > ZERO and (has_stop(request) or request.time_in_force == "gtc"):
+                rest.append(replace(request, quantity=size))
+        if rest:
+            self._await(replace(plan, not_before=0), exits, rest)
 
-    def _exits_of(self, plan: Plan, symbol: str) -> list[Order]:
-        """The plan's working exits. A dormant one's are those that have replaced its own."""
-        book = self._book
+    def _exits(self, plan: Plan, symbol: str, sales: Container[str]) -> tuple[str, ...]:
+        """Which of the plan's `sales` still work; for a dormant plan, what has replaced its own."""
+        working = self._book.working_orders(symbol)
         if not plan.awaits:
-            own = (book.working.get(step.order_id) for step in plan.steps if step.size != "fixed")
-            return [order for order in own if order and order.request.symbol == symbol]
-        since = book.orders[plan.awaits[0]].time
-        return [
-            order
-            for order in book.working.values()
-            if order.request.symbol == symbol and order.time >= since and order.plan_id != plan.id
+            return tuple(order.id for order in working if order.id in sales)
+        since = self._book.orders[plan.awaits[0]].time
+        return tuple(
+            order.id
+            for order in working
+            if order.time >= since and order.plan_id != plan.id
             if (order.plan_id or order.replaces) and order.verdict.reduces
             if not (order.parent_id or has_stop(order.request))
-        ]
+        )
 
     def _await(
         self,
@@ -163,8 +209,8 @@ class Protection:
         entry_id: str = "",
     ) -> None:
         door = self._door
-        steps = tuple(Step(door.next_id(), request, entry_id=entry_id) for request in requests)
-        fresh = {"id": door.next_id(), "kind": "exit", "steps": (), "cancels": (), "bar": 0}
+        steps = tuple(Step(door.spare_id(), request, entry_id=entry_id) for request in requests)
+        fresh = {"id": door.spare_id(), "kind": "exit", "steps": (), "cancels": (), "bar": 0}
         plan = replace(origin, **fresh, protections=steps, awaits=awaits)
         door.ledger.record(PlanStarted(door.clock.now, plan))
 
@@ -183,11 +229,8 @@ class Protection:
             self._after_exits_ended(family, event.time)
 
     def _we_cancelled(self, family: list[Order]) -> bool:
-        planned = {key for plan in self._book.plans.values() for key in plan.cancels}
-        return any(
-            order.id in planned or order.withdrawn_by or order.note.startswith("cancelled by")
-            for order in family
-        )
+        asked = any(order.withdrawn_by or order.note.startswith("cancelled by") for order in family)
+        return asked or any(map(self._book.plans_to_cancel, family))
 
     def _protect_the_part(self, entry: Order, family: list[Order]) -> None:
         """The exits of an entry end with it. Splits come overnight, so this waits for the open."""

@@ -11,6 +11,7 @@ from tradewarden.core.authority import Caller
 from tradewarden.core.money import CENT, ONE, ZERO, Costs, round_to
 from tradewarden.core.orders import Order, OrderRequest, Side, Verdict, is_crypto, opposite
 from tradewarden.risk.snapshot import direction
+from tradewarden.trading.claims import Claims, Supposed
 from tradewarden.trading.door import Door
 from tradewarden.trading.exits import in_the_way, with_family
 from tradewarden.trading.requests import market_order
@@ -49,17 +50,12 @@ def plan_legs(
                 Line(symbol, weight, owned, price, max(asset.lot, ONE) if whole else asset.lot)
             )
         elif weight.is_zero():
-            unsized.append(
-                Leg(market_order(symbol, "sell" if owned > ZERO else "buy", abs(owned)), True)
-            )
+            request = market_order(symbol, "sell" if owned > ZERO else "buy", abs(owned))
+            unsized.append(Leg(request, True))
         else:
             request = market_order(symbol, "sell" if weight.is_signed() else "buy", ZERO)
-            unsized.append(
-                Leg(
-                    replace(request, notional=abs(weight) * (account.equity if account else ONE)),
-                    False,
-                )
-            )
+            notional = abs(weight) * (account.equity if account else ONE)
+            unsized.append(Leg(replace(request, notional=notional), False))
     if account is None:
         return unsized
     ours = account.cash + sum((line.owned * line.price for line in lines), ZERO)
@@ -74,7 +70,7 @@ def size_legs(lines: list[Line], equity: Decimal, costs: Costs) -> list[Leg]:
     # A position at its weight is not trimmed to pay for the others: it may be halted.
     settled = [shares * price < CENT for shares, price in turnover]
     equity = max(equity - (bill + CENT if bill else ZERO), ZERO)
-    exits: list[Leg] = []
+    legs: list[Leg] = []
     gaps: list[tuple[Line, Side, Decimal]] = []
     room = sum((abs(line.weight) for line in lines), ZERO) * equity
     for line, stays in zip(lines, settled, strict=True):
@@ -83,11 +79,11 @@ def size_legs(lines: list[Line], equity: Decimal, costs: Costs) -> list[Leg]:
         if stays and line.weight:
             want = have
         if have < ZERO:  # the position changes sides
-            exits.append(Leg(market_order(line.symbol, side, -have), True))
+            legs.append(Leg(market_order(line.symbol, side, -have), True))
             have = ZERO
         excess = have - round_to(want, line.lot)
         if have > want and (not want or excess * line.price >= SMALLEST_TRADE):
-            exits.append(Leg(market_order(line.symbol, opposite(side), excess), True))
+            legs.append(Leg(market_order(line.symbol, opposite(side), excess), True))
             have -= excess
         elif want > have:
             gaps.append((line, side, (want - have) * line.price))
@@ -98,8 +94,8 @@ def size_legs(lines: list[Line], equity: Decimal, costs: Costs) -> list[Leg]:
     for line, side, gap in gaps:
         quantity = round_to(gap * share / (line.price + _cost(line.price, costs)), line.lot)
         if quantity * line.price >= SMALLEST_TRADE:
-            exits.append(Leg(market_order(line.symbol, side, quantity), False))
-    return exits
+            legs.append(Leg(market_order(line.symbol, side, quantity), False))
+    return legs
 
 
 def check_legs(
@@ -117,18 +113,20 @@ def check_legs(
     for order in book.working.values():
         if order.status == "pending_approval" and order.plan_id and order.request.type == "market":
             cancels.update((each.id, each) for each in with_family([order], book))
-    ours, held = dict(book.positions), dict(account.positions) if account else {}
+    supposed = Supposed(dict(book.positions), Claims(book))
+    held = dict(account.positions) if account else {}
     verdicts = []
     for request, _ in legs:
         snapshot = survey.snapshot(
-            request, caller, account, ignoring=cancels, positions=ours, counts_duplicates=False
+            request, caller, account, ignoring=cancels, counts_duplicates=False, supposed=supposed
         )
         verdicts.append(verdict := door.gate.check(request, snapshot))
         if verdict.allowed and account and (price := snapshot.price):
             change = request.quantity * direction(request.side)
             cost = request.quantity * _cost(price, survey.costs)
             growth = (abs(snapshot.held + change) - abs(snapshot.held)) * price
-            add_to_holding(ours, request.symbol, change, price)
+            add_to_holding(supposed.positions, request.symbol, change, price)
+            supposed.claims.touch(request.symbol)
             add_to_holding(held, request.symbol, change, price)
             cash = account.cash - change * price - cost
             account = Account(

@@ -94,8 +94,8 @@ class Reconciler:
         desk = self._desk
         with desk.lock:
             left, cuts = abs(self._book.owned(symbol)), []
-            for order, size in desk.survey.counted():
-                if (order.request.symbol, order.request.side) == (symbol, side):
+            for order, size in desk.survey.counted((), symbol):
+                if order.request.side == side:
                     if size > left:
                         cuts.append((order, left, order.request.quantity - size + left))
                     left = max(left - size, ZERO)

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from tradewarden.brokers.protocol import Broker
-from tradewarden.core.account import Account, Asset, Holdings
+from tradewarden.core.account import Account, Asset
 from tradewarden.core.authority import Caller
 from tradewarden.core.clock import DAY, MINUTE
 from tradewarden.core.errors import BrokerError, DataError, InputError
@@ -19,7 +19,7 @@ from tradewarden.market.view import MarketView
 from tradewarden.risk.policy import Policy
 from tradewarden.risk.sizing import claim
 from tradewarden.risk.snapshot import NO_CLAIM, Claim, Rate, Snapshot, Working
-from tradewarden.trading.claims import Claims
+from tradewarden.trading.claims import Claims, Supposed
 
 if TYPE_CHECKING:
     from tradewarden.trading.ledger import Ledger
@@ -83,13 +83,11 @@ class Survey:
     def price(self, symbol: str) -> Decimal | None:
         return self._quote(symbol)[0]
 
-    def counted(
-        self, ignoring: Collection[str] = (), symbol: str | None = None
-    ) -> list[tuple[Order, Decimal]]:
+    def counted(self, ignoring: Collection[str], symbol: str) -> list[tuple[Order, Decimal]]:
         """Our orders that may fill, with how much. Held legs claim what their entry has filled."""
         working, counted = self._book.working, list[tuple[Order, Decimal]]()
         pairs: dict[str, int] = {}
-        for order in self._book.working_orders(symbol) if symbol else working.values():
+        for order in self._book.working_orders(symbol):
             if order.id in ignoring or order.parent_id in ignoring:
                 continue
             quantity = order.remaining
@@ -128,19 +126,25 @@ class Survey:
         return tuple(found)
 
     def _elsewhere(
-        self, symbol: str, account: Account | None, ignoring: Collection[str], *, supposed: bool
+        self, symbol: str, account: Account, ignoring: Collection[str], supposed: Supposed | None
     ) -> Claim:
-        """What working orders in the other symbols claim. A `supposed` account is not the real."""
+        """What working orders in the other symbols claim."""
+        moment: object
+        if supposed is not None:
+            claims, moment = supposed.claims, "one check"
+        else:
+            if self._claims is None:
+                self._claims = Claims(self._book)
+                self._ledger.listeners.insert(0, self._claims.hear)
+            claims, moment = self._claims, None if self.foreign_orders else self._view.moment
+            ignoring = ()  # only a whole plan sets aside orders in other symbols
 
         def claim_of(name: str) -> Claim:
-            held = account.positions.get(name) if account else None
+            held = account.positions.get(name)
             return claim(self.working(ignoring, name), held.quantity if held else ZERO, self.costs)
 
-        self._claims = self._claims or Claims(self._book, self._ledger.listeners)
         theirs = (report.request.symbol for report in self.foreign_orders if report.request)
-        reusable = account and not (ignoring or supposed or self.foreign_orders)
-        moment = self._view.moment if reusable else None
-        return self._claims.outside(symbol, chain(self._book.working_in, theirs), claim_of, moment)
+        return claims.outside(symbol, chain(self._book.working_in, theirs), claim_of, moment)
 
     def within_reach(self, symbol: str, owned: Decimal, held: Decimal) -> Decimal:
         """Our position less an unexplained shortfall, which a person's shares must not cover."""
@@ -158,12 +162,11 @@ class Survey:
         ignoring: Collection[str] = (),
         counts_rate: bool = True,
         counts_duplicates: bool = True,
-        positions: Holdings | None = None,
+        supposed: Supposed | None = None,
     ) -> Snapshot:
-        """`positions` stands in for ours when a plan is checked ahead of its fills."""
         book, symbol, now = self._book, request.symbol, self._clock.now
         policy = self.policy.for_agents(caller.agents) if caller.agents else self.policy
-        ours = (book.positions if positions is None else positions).get(symbol)
+        ours = (supposed or book).positions.get(symbol)
         held = account.positions.get(symbol) if account is not None else None
         closing = ours is not None and (ours.quantity > ZERO) == (request.side == "sell")
         # No vendor is asked about a symbol that may not be traded anyway.
@@ -171,6 +174,9 @@ class Survey:
         price, age = self._quote(symbol) if known else (None, 0)
         is_open = self._view.calendar.for_symbol(symbol).is_open(now)
         owned, whole = ours.quantity if ours else ZERO, held.quantity if held else ZERO
+        elsewhere = NO_CLAIM
+        if (book.working or self.foreign_orders) and account is not None and not closing:
+            elsewhere = self._elsewhere(symbol, account, ignoring, supposed)
         return Snapshot(
             now,
             caller,
@@ -183,9 +189,7 @@ class Survey:
             self.within_reach(symbol, owned, whole) if book.blocked and owned else owned,
             whole,
             self.working(ignoring, symbol),
-            self._elsewhere(symbol, account, ignoring, supposed=positions is not None)
-            if (book.working or self.foreign_orders) and not closing
-            else NO_CLAIM,
+            elsewhere,
             self._volume(symbol) if price is not None and not closing else None,
             self._volume_optional or closing,
             is_open,
