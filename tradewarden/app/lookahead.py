@@ -24,7 +24,7 @@ from tradewarden.app.wiring import RunContext
 from tradewarden.core.clock import to_datetime
 from tradewarden.core.errors import Interrupted, RunStopped, TradewardenError
 from tradewarden.core.events import EquityMarked, Event, load_journal
-from tradewarden.core.text import redact, terminal_safe
+from tradewarden.core.text import redact, some, terminal_safe
 from tradewarden.evidence.cutting import CutSource
 from tradewarden.evidence.file_reads import FileReads
 from tradewarden.market.tape import NEVER
@@ -242,8 +242,7 @@ def _spread(items: Sequence[int]) -> list[int]:
 
 
 def _listed(paths: set[Path]) -> str:
-    names = sorted(map(str, paths))
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    return some(sorted(map(str, paths)), 3)
 
 
 def _unload_modules_in(folder: Path) -> dict[str, Any]:

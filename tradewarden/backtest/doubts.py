@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tradewarden.core.events import BreakerChanged, Event, PositionAdjusted
 from tradewarden.core.orders import Order
+from tradewarden.core.text import some
 from tradewarden.market.series import BarSeries
-from tradewarden.report.figures import count, day, some
+from tradewarden.report.figures import count, day
 
 _MOST_DATA_WARNINGS = 10
 

@@ -12,7 +12,8 @@ from tradewarden.agents.records import AgentRecords
 from tradewarden.cli.options import Json, WhichBroker
 from tradewarden.cli.output import print_json, say
 from tradewarden.core.errors import InputError
-from tradewarden.report.figures import count, some
+from tradewarden.core.text import some
+from tradewarden.report.figures import count
 from tradewarden.report.folder import RunFolder, find_runs
 from tradewarden.report.history import Decision, History
 from tradewarden.report.terminal import BRIEF, show, show_decision

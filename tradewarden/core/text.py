@@ -1,6 +1,7 @@
 """Keeping secrets out of text, and keeping other people's text from acting as anything else."""
 
 import re
+from collections.abc import Sequence
 from urllib.parse import quote
 
 REDACTED = "[redacted]"
@@ -33,6 +34,11 @@ def redact(text: str) -> str:
     if not any(mark in text for mark in _SECRET_MARKS):
         return text
     return _SECRET_SHAPES.sub(lambda m: f"{m['lead'] or m['user'] or ''}{REDACTED}", text)
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """Such as "A, B and 12 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def terminal_safe(text: str) -> str:

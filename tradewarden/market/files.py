@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tradewarden.core.errors import InputError
+from tradewarden.core.text import some
 from tradewarden.market.adjustments import Actions
 from tradewarden.market.calendar import Calendar
 from tradewarden.market.file_actions import to_actions
@@ -113,8 +114,7 @@ class FileSource:
         raise self._no_bars(symbol)
 
     def _no_bars(self, symbol: str) -> InputError:
-        known = self.symbols()
-        listed = ", ".join(known[:20]) + (f" and {len(known) - 20} more" if known[20:] else "")
+        listed = some(self.symbols(), 20)
         hint = f", or add {symbol.replace('/', '-')}.csv or .parquet" if self._is_folder else ""
         return InputError(
             f"{self._path} has no bars for {symbol}; it has {listed or 'no bar files'}. "

@@ -1,6 +1,5 @@
 """Numbers, times and other people's text as a reader sees them, in pages and the terminal."""
 
-from collections.abc import Sequence
 from datetime import tzinfo
 from decimal import Decimal
 
@@ -60,11 +59,6 @@ def price(amount: Decimal | None) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    """Such as "A, B and 12 more"."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def moment(instant: int, zone: tzinfo) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tradewarden.agents.records import RunSummary
-from tradewarden.report.figures import MISSING, money, number, percent, some, spend
+from tradewarden.core.text import some
+from tradewarden.report.figures import MISSING, money, number, percent, spend
 from tradewarden.report.folder import RunFolder
 from tradewarden.report.history import notable_warnings
 from tradewarden.report.narrative import run_cost

@@ -7,11 +7,12 @@ from markupsafe import Markup
 
 from tradewarden.core.clock import DAY
 from tradewarden.core.files import write_atomically
+from tradewarden.core.text import some
 from tradewarden.market.calendar import Ints
 from tradewarden.report import pages, scorecard
 from tradewarden.report.charts import Line, line_chart, monthly_returns
 from tradewarden.report.doubts import Cutoff, cutoff_of, doubts_of
-from tradewarden.report.figures import count, money, number, percent, some, spend, tone
+from tradewarden.report.figures import count, money, number, percent, spend, tone
 from tradewarden.report.folder import RunFolder
 from tradewarden.report.pages import Tile, card, side_by_side, table
 from tradewarden.report.prices import price_charts

@@ -10,6 +10,7 @@ import numpy as np
 from tradewarden.core.clock import DAY
 from tradewarden.core.errors import InputError
 from tradewarden.core.orders import is_crypto
+from tradewarden.core.text import some
 from tradewarden.market.calendar import Calendar, day_number
 from tradewarden.market.series import BarSeries, BarSource, resample
 from tradewarden.research.factors.ranks import MAX_SYMBOLS
@@ -38,7 +39,7 @@ def load_universe(
     if 0 < len(coins) < len(names):
         if symbols:
             raise InputError("stocks and crypto close at different times: rank one kind at a time")
-        warnings.append(f"Left out {_some(coins)}: crypto is not ranked against stocks.")
+        warnings.append(f"Left out {some(coins)}: crypto is not ranked against stocks.")
         names = [name for name in names if name not in coins]
     if not 2 <= len(names) <= MAX_SYMBOLS:
         raise InputError(
@@ -60,7 +61,7 @@ def load_universe(
             "or were delisted are missing, and survivorship bias can flatter the result."
         )
     if unpaid := [one.symbol for one in series if one.dividend_status == "missing" and not coins]:
-        warnings.append(f"The data lists no dividends for {_some(unpaid)}, so returns lack them.")
+        warnings.append(f"The data lists no dividends for {some(unpaid)}, so returns lack them.")
     warnings += [warning for one in series for warning in one.warnings]
     digests = {one.symbol: loaded[one.symbol].digest() for one in series}
     within = {one.symbol: one.digest() for one in series if one is not loaded[one.symbol]}
@@ -88,7 +89,3 @@ def _only_survivors(series: Sequence[BarSeries], start: date | None) -> bool:
     ends = np.array([one.starts[-1] for one in series if len(one.starts)])
     ends = ends[ends >= (day_number(start) * DAY if start else 0)]
     return not ends.size or np.quantile(ends, 0.75, method="higher") - ends.min() < _STALE_SECS
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
