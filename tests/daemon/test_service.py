@@ -297,7 +297,7 @@ def test_under_systemd_it_reports_ready_feeds_the_watchdog_and_ends_on_sigterm(p
 def test_ctrl_c_lets_a_step_that_uses_polars_finish(processes):
     """Importing polars puts its own handler on SIGINT."""
     world, start = processes
-    interrupted = "import polars; os.kill(os.getpid(), 2); polars.LazyFrame({'a': [1]}).collect()"
+    interrupted = "import polars, signal; signal.raise_signal(2); polars.LazyFrame([1]).collect()"
     assert start(then=interrupted).wait(60) == 0
     assert [event.outcome for event in world.events(BarDecided)] == ["done"]
 

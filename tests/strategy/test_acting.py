@@ -200,3 +200,19 @@ def test_an_order_with_no_meaning_names_the_fault(series):
 
     with pytest.raises(InputError, match="not 'hold'"):
         backtest(Sideways, series)
+
+
+@pytest.mark.parametrize(("stop", "sold"), [(9.5, [("sell", 5, 9.5)]), (8, [])])
+def test_a_stop_that_is_moved_before_the_close_has_met_the_days_prices(series, stop, sold):
+    class Trail(Base):
+        def on_trading_iteration(self):
+            if self.first_iteration:
+                self.trade("buy", 5)
+                self.stop = self.trade("sell", 5, stop_price=stop, time_in_force="gtc")
+
+        def before_market_closes(self):
+            if self.stop.is_active():
+                self.modify_order(self.stop, stop_price=self.stop.stop_price + 0.01)
+            assert len(self.get_orders()) == len(self.get_positions())
+
+    assert fills(backtest(Trail, series)) == [("buy", 5, 10), *sold]

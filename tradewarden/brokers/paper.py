@@ -84,6 +84,7 @@ class PaperBroker:
     def cancel(self, order: Order) -> None:
         if entry := self._books.orders.get(order.id):
             self._advance(self._clock.now)  # it may have filled since anyone asked
+            self._exchange.match_before_cancel(entry, self._clock.now)
             self._exchange.end(entry, "canceled", self._clock.now)
             if self._reserves is not None:
                 self._reserves[entry.request.symbol] = self._reserve(entry.request.symbol)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from tradewarden.brokers.paper_account import PaperAccount
 from tradewarden.brokers.paper_books import PaperBooks, PaperOrder
 from tradewarden.brokers.paper_prices import Candle, after_entry, calm_range, price_at, price_within
-from tradewarden.core.clock import DAY
+from tradewarden.core.clock import DAY, LAST_MINUTES
 from tradewarden.core.money import ONE, SMALLEST_LOT, ZERO, Costs, round_to, to_decimal
 from tradewarden.core.orders import FINAL, Status, is_crypto
 from tradewarden.market.series import Split
@@ -69,6 +69,23 @@ class PaperExchange:
             for order in orders:
                 order.not_before = max(order.not_before, end)
         self._expire(orders, until)
+
+    def match_before_cancel(self, order: PaperOrder, now: int) -> None:
+        """An order that has rested through a bar until its last minutes has met that bar.
+
+        Otherwise a stop that is moved just before each close could never be hit.
+        """
+        symbol, root = order.request.symbol, order.parent_id or order.id
+        tape = self._view.source_tape(symbol)
+        start, end = tape.starts[index := tape.count], tape.ends[index]
+        if self._view.moment is None or not start < now or now < end - LAST_MINUTES:
+            return
+        family = [o for o in self.working.get(symbol, ()) if (o.parent_id or o.id) == root]
+        bar = Candle(*tape.series.values[:4, index].tolist())
+        rested = [o for o in family if o.status != "held" and o.not_before <= start]
+        self._match_range(rested, bar, now, index)
+        for each in rested:
+            each.not_before = end
 
     def offer(
         self, symbol: str, quote: Quote | None, orders: list[PaperOrder] | None = None

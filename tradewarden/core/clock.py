@@ -11,6 +11,7 @@ from tradewarden.core.errors import InputError
 
 NEW_YORK = ZoneInfo("America/New_York")
 MINUTE, HOUR, DAY = 60, 3600, 86400
+LAST_MINUTES = 5 * MINUTE  # `before_market_closes` runs this long before the close
 
 _UNITS = {
     **dict.fromkeys(("m", "min", "minute", "minutes"), MINUTE),

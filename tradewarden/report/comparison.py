@@ -11,7 +11,6 @@ from tradewarden.core.clock import DAY
 from tradewarden.core.events import Fill
 from tradewarden.core.orders import OrderRequest
 from tradewarden.core.text import some
-from tradewarden.report.figures import some
 from tradewarden.report.folder import RunFolder
 from tradewarden.report.history import Decision, OrderStory
 

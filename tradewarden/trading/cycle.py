@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, Protocol
 
 from tradewarden.core.authority import CALLER, STRATEGY_HOOK, STRATEGY_WAKE, acting_as
-from tradewarden.core.clock import HOUR, MINUTE
+from tradewarden.core.clock import HOUR, LAST_MINUTES
 from tradewarden.core.events import EquityMarked, FirstIterationDone, VarsSaved
 from tradewarden.market.calendar import Hours
 from tradewarden.trading.desk import Desk
@@ -32,7 +32,7 @@ class Player(Protocol):
 def hook_times(hours: Hours, session: int) -> tuple[int, int]:
     """When `before_market_opens` and `before_market_closes` run."""
     opened, close = hours.bounds(session)
-    return max(opened - HOUR, hours.bounds(session - 1)[1]), close - 5 * MINUTE
+    return max(opened - HOUR, hours.bounds(session - 1)[1]), close - LAST_MINUTES
 
 
 class Cycle:
