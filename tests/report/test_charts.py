@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tradewarden.core.clock import to_instant
-from tradewarden.core.text import register_secret
+from tradewarden.core.text import register_secret, some
 from tradewarden.market.calendar import day_number
 from tradewarden.report import charts, figures, pages
 from tradewarden.report.axes import day_ticks, value_ticks
@@ -68,7 +68,7 @@ def test_every_part_of_a_page_escapes_its_strings():
         (figures.percent(D("-0.00002"), signed=True), "0.00%"),
         (figures.rough(D("129.965965413")), "129.97"),
         (figures.rough(D("0.000439658")), "0.0004397"),
-        (figures.some(list("ABCDEFG")), "A, B, C, D, E and 2 more"),
+        (some(list("ABCDEFG")), "A, B, C, D, E and 2 more"),
         (figures.spend(0.0004), "$0.0004"),
         (figures.price(D("0.00001234")), "0.00001234"),
         (figures.quantity(D("1200.50")), "1,200.5"),
