@@ -48,8 +48,8 @@ def drive(
 
     def passing(starts: range, close: int) -> Iterator[tuple[int, int]]:
         for start in starts:
-            clock.now, end = start, start + length
-            yield start, end if end < close else close
+            clock.now = start
+            yield start, end if (end := start + length) < close else close
 
     for number, session in enumerate(sessions):
         opened, close = hours.bounds(session)

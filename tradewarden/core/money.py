@@ -1,9 +1,10 @@
 """Decimal amounts, and the edge where floats become them."""
 
 from decimal import ROUND_DOWN, Decimal
+from math import isfinite
 from typing import SupportsFloat
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 ZERO, ONE, HUNDRED = Decimal(0), Decimal(1), Decimal(100)
 CENT = Decimal("0.01")
@@ -15,7 +16,8 @@ Number = SupportsFloat | str
 def to_decimal(value: Number) -> Decimal:
     """The decimal that a number prints as. What is not a number becomes NaN, which is denied."""
     if type(value) is float:
-        return Decimal(repr(value))
+        # The same shortest digits as `repr`, several times sooner.
+        return Decimal(json.encode(value).decode() if isfinite(value) else value)
     if type(value) is int or isinstance(value, Decimal):
         return Decimal(value)
     try:

@@ -96,6 +96,16 @@ class OrderRequest(Struct, frozen=True, omit_defaults=True, gc=False):
         return "market" if self.limit_price is None else "limit"
 
     @property
+    def has_prices(self) -> bool:
+        return not (
+            self.limit_price
+            is self.stop_price
+            is self.take_profit_price
+            is self.stop_loss_price
+            is None
+        )
+
+    @property
     def order_class(self) -> OrderClass:
         if self.take_profit_price is None:
             if self.stop_loss_price is None:

@@ -33,6 +33,7 @@ class Hours:
         self.days_per_year = 365 if always_open else 252
         self._opens: list[int] = opens.tolist()
         self._closes: list[int] = closes.tolist()
+        self._recent = 0, 0  # the session that `around` last found
 
     def latest(self, now: int) -> int:
         """The session that opened last; it may have closed since."""
@@ -47,8 +48,10 @@ class Hours:
 
     def around(self, now: int) -> tuple[int, int]:
         """The open and close of the session in progress, or else of the next."""
-        session = bisect_right(self._closes, now)
-        return self._opens[session], self._closes[session]
+        opened, close = self._recent
+        if not opened <= now < close:
+            opened, close = self._recent = self.bounds(bisect_right(self._closes, now))
+        return opened, close
 
     def last_open(self, now: int) -> int:
         return self._opens[bisect_right(self._opens, now) - 1]
@@ -57,7 +60,7 @@ class Hours:
         return FIRST_DAY + timedelta(self._opens[session] // DAY)
 
     def is_open(self, now: int) -> bool:
-        return self.always_open or now < self._closes[bisect_right(self._opens, now) - 1]
+        return self.always_open or self.around(now)[0] <= now
 
     def between(self, first: date, last: date) -> range:
         """The sessions from `first` to `last`, both inclusive."""

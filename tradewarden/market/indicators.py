@@ -41,18 +41,14 @@ class Indicators:
         """The mean of the last `length` closes."""
         try:
             tape = self._tapes[symbol]
-            means = tape.derived[length]
+            if tape.time is not (now := self._clock.now):
+                tape.seek(now)
+            mean: float = tape.in_todays_shares[length][tape.count]
         except KeyError:
-            if not (isinstance(length, int | np.integer) and 1 <= length <= MAX_LENGTH):
-                raise InputError(
-                    f"length must be a whole number from 1 to {MAX_LENGTH}, not {length!r}"
-                ) from None
             tape = self._view.tape(symbol)
-            means = tape.derived[length] = _means(tape.continuous()[CLOSE], length).data
-        if tape.time != (now := self._clock.now):
-            tape.seek(now)
-        mean: float = means[tape.count]
-        return mean / tape.factor if mean == mean else None
+            means = tape.in_todays_shares[length] = _means(tape, length).data
+            mean = means[tape.count]
+        return mean if mean == mean else None
 
     def ema(self, symbol: str, length: int) -> float | None:
         """The exponential average of closes."""
@@ -142,25 +138,26 @@ class Indicators:
         tape: Tape, name: str, parameters: tuple[tuple[str, Any], ...]
     ) -> list[float] | None:
         try:
-            factor, rows = tape.derived["talib"][name, parameters]
+            rows = tape.in_todays_shares["talib"][name, parameters]
         except (KeyError, TypeError):
-            factor = None
-        if factor != tape.factor:
             rows = _derive(tape, name, parameters)
         values: list[float] = rows[tape.count].tolist()
         return values if values[0] == values[0] else None
 
 
-def _means(closes: Floats, length: int) -> Floats:
+def _means(tape: Tape, length: int) -> Floats:
     """Item `n` is the mean after `n` bars. A running sum would hang on where the history starts."""
+    if not (isinstance(length, int | np.integer) and 1 <= length <= MAX_LENGTH):
+        raise InputError(f"length must be a whole number from 1 to {MAX_LENGTH}, not {length!r}")
+    closes = tape.continuous()[CLOSE]
     means = np.full(len(closes) + 1, np.nan)
     if length <= len(closes):
-        means[length:] = np.convolve(closes, np.ones(length), "valid") / length
+        means[length:] = np.convolve(closes, np.ones(length), "valid") / length / tape.factor
     return means
 
 
 def _derive(tape: Tape, name: str, parameters: tuple[tuple[str, Any], ...]) -> Any:
-    """Row `n` holds the outputs after `n` bars, in today's shares: so again after each split."""
+    """Row `n` holds the outputs after `n` bars."""
     values, hours = tape.continuous(), tape.hours
     if tape.factor != 1:
         values = np.vstack([values[:VOLUME] / tape.factor, values[VOLUME] * tape.factor])
@@ -168,8 +165,8 @@ def _derive(tape: Tape, name: str, parameters: tuple[tuple[str, Any], ...]) -> A
     outputs = compute(name, dict(parameters), values, bars_per_year)
     rows = np.vstack([np.full(len(outputs), np.nan), outputs.T])
     rows[np.isnan(rows).any(axis=1)] = np.nan
-    kept = tape.derived.setdefault("talib", {})
+    kept = tape.in_todays_shares.setdefault("talib", {})
     if len(kept) > 32 and len(kept) * len(rows) > _KEPT_VALUES:
         del kept[next(iter(kept))]
-    kept[name, parameters] = tape.factor, rows
+    kept[name, parameters] = rows
     return rows

@@ -82,6 +82,7 @@ class Tape:
         "ends",
         "factor",
         "hours",
+        "in_todays_shares",
         "opens",
         "over_at",
         "series",
@@ -100,13 +101,17 @@ class Tape:
         actions: list[Split | Dividend] = [*series.splits, *series.dividends]
         self.actions = sorted(actions, key=lambda action: action.time)  # a day's split is first
         self.derived: dict[Hashable, Any] = {}  # values computed once for the whole series
+        self.in_todays_shares: dict[Hashable, Any] = {}  # the same, but dropped at each split
         self.time, self.count, self.factor = -1, 0, 1.0
         # The first open after the very last bar.
         last = hours.latest(self.starts[-2]) if len(series.starts) else None
         self.over_at = NEVER if last is None else hours.bounds(last + 1)[0]
 
     def seek(self, now: int) -> None:
-        """Threads may race here: each sets what any other would."""
+        """A repeat is harmless, so callers test `time` by identity, which is quickest.
+
+        Threads may race here: each sets what any other would.
+        """
         count, ends = self.count, self.ends
         if now < self.time:
             self.count = bisect_right(ends, now)
@@ -117,7 +122,8 @@ class Tape:
             for split in self.series.splits:
                 if split.time <= now:
                     factor *= split.new / split.old
-            self.factor = factor
+            if factor != self.factor:
+                self.in_todays_shares, self.factor = {}, factor
         self.time = now
 
     def continuous(self) -> Floats:

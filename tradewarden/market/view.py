@@ -90,7 +90,7 @@ class MarketView:
                 return self.source_tape(name)
             series = self._load([symbol], self.bar_seconds)[symbol]
             tape = self._source_tapes[symbol] = self._tape_of(series)
-        if tape.time != (now := self.clock.now):
+        if tape.time is not (now := self.clock.now):
             tape.seek(now)
         return tape
 
@@ -104,7 +104,7 @@ class MarketView:
             tape = self._other_tapes.get((symbol, seconds))
             if tape is None:
                 tape = self._other_tapes[symbol, seconds] = self._resampled(symbol, seconds)
-        if tape.time != (now := self.clock.now):
+        if tape.time is not (now := self.clock.now):
             tape.seek(now)
         return tape
 
@@ -136,7 +136,7 @@ class MarketView:
             quote = self._fresh_quote(self._feed, symbol)
             return quote.price if quote else None
         tape = self._source_tapes.get(symbol) or self.source_tape(symbol)
-        if tape.time != (now := self.clock.now):
+        if tape.time is not (now := self.clock.now):
             tape.seek(now)
         if tape.starts[count := tape.count] <= now:
             opening: float = tape.opens[count]

@@ -25,12 +25,10 @@ FOR_ANY_NUMBERS: tuple[Rule, ...] = (
 FOR_ALL: tuple[Rule, ...] = (
     *FOR_ANY_NUMBERS,
     conduct.duplicate,
-    form.tick_size,
     form.lot_size,
-    form.price_collar_pct,
     form.self_cross,
-    form.order_class,
 )
+FOR_ORDERS_WITH_PRICES: tuple[Rule, ...] = (form.tick_size, form.price_collar_pct, form.order_class)
 FOR_ENTRIES: tuple[Rule, ...] = (
     conduct.symbols,
     conduct.reduce_only,
@@ -83,6 +81,8 @@ class Gate:
 
     def _violations(self, order: Proposal, snap: Snapshot) -> list[Violation]:
         found = _run(FOR_ALL, order, snap)
+        if order.has_prices:
+            found += _run(FOR_ORDERS_WITH_PRICES, order, snap)
         if not order.reduces:
             found += _run(FOR_ENTRIES, order, snap)
             if not found or not any(violation.code in _MISSING for violation in found):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from tradewarden.core.account import Account
-from tradewarden.core.money import HUNDRED, ZERO, Costs
+from tradewarden.core.money import CENT, HUNDRED, ZERO, Costs
 from tradewarden.core.orders import Side, Violation
 from tradewarden.risk.snapshot import (
     Claim,
@@ -70,7 +70,7 @@ def max_volume_pct(order: Proposal, snap: Snapshot) -> Violation | None:
         return None
     if volume is None:
         return broken("max_volume_pct", f"{order.symbol} has no volume history", limit, "unknown")
-    room = volume * limit / HUNDRED
+    room = volume * limit * CENT
     for other in snap.working:
         if other.request.side == order.side:
             room -= other.quantity
@@ -85,7 +85,7 @@ def _share_of_equity(
     code: str, what: str, limit: Decimal, used: Decimal, order: Proposal, snap: Snapshot
 ) -> Violation | None:
     equity = _account(snap).equity
-    room = equity * limit / HUNDRED - used
+    room = equity * limit * CENT - used
     if order.value <= room + _MARK_NOISE:
         return None
     if equity <= ZERO:

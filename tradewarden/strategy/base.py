@@ -113,7 +113,9 @@ class Strategy:
 
     def get_position(self, symbol: str) -> Position | None:
         """What this deployment holds; None when flat."""
-        holding = self._holdings.get(symbol := symbol.upper())
+        if not symbol.isupper():
+            symbol = symbol.upper()
+        holding = self._holdings.get(symbol)
         return None if holding is None else Position(symbol, holding, self._view)
 
     def get_positions(self) -> list[Position]:

@@ -38,7 +38,8 @@ class Runner:
         self._callbacks = {
             name: _taking_what_fits(hook) for name in _CALLBACKS if (hook := self.hook(name))
         }
-        if self._callbacks:
+        self.has_callbacks = bool(self._callbacks)
+        if self.has_callbacks:
             desk.listeners.append(self._hear)
             strategy._after_acting = self._deliver_at_once  # type: ignore[method-assign]
 

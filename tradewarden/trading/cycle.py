@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from tradewarden.core.authority import CALLER, STRATEGY_HOOK, STRATEGY_WAKE, acting_as
 from tradewarden.core.clock import HOUR, LAST_MINUTES
@@ -19,6 +19,7 @@ class Player(Protocol):
     """The strategy, as the cycle sees it."""
 
     iterate: Callable[[], object]
+    has_callbacks: bool
     notices: deque[Any]  # fills, cancels and denials that it has yet to hear of
 
     def hook(self, name: Hook) -> Callable[[], object] | None:
@@ -45,7 +46,8 @@ class Cycle:
         self._book, self._survey, self._notices = desk.book, desk.survey, player.notices
         self._watches_losses = desk.policy.watches_losses or bool(desk.book.tripped)
         self._always_tends = self._watches_losses or reconcile is not None
-        self._durable = desk.ledger.journal.durable
+        self._durable, self._listens = desk.ledger.journal.durable, player.has_callbacks
+        self._hooks = {name: player.hook(name) for name in get_args(Hook)}
         if self._durable:
             desk.before_order = self._save_vars
 
@@ -63,28 +65,30 @@ class Cycle:
     def wake_each(self, bars: Iterable[tuple[int, int]]) -> None:
         """Decide each bar, given by its start and end. The clock has reached it when it comes."""
         survey, book, ledger, notices = self._survey, self._book, self._desk.ledger, self._notices
-        iterate, durable, always_tends = self._player.iterate, self._durable, self._always_tends
+        iterate, always_tends, listens = self._player.iterate, self._always_tends, self._listens
+        saves = self._durable or not book.started
         token = CALLER.set(STRATEGY_WAKE)
         try:
             for survey.bar, survey.bar_end in bars:
                 if always_tends or survey.bar >= ledger.settled_until:
                     self.tend()
-                if notices:
+                if listens and notices:
                     self._player.deliver()
                 try:
                     iterate()
                 finally:
-                    if durable or not book.started:
+                    if saves:
                         self._save_vars()
-                if not book.started:
+                if saves and not book.started:
                     self._desk.record(FirstIterationDone(self._desk.clock.now))
-                if notices:
+                    saves = self._durable
+                if listens and notices:
                     self.deliver()
         finally:
             CALLER.reset(token)
 
     def hook(self, name: Hook) -> None:
-        if (hook := self._player.hook(name)) is not None:
+        if (hook := self._hooks[name]) is not None:
             self.tend()
             self._player.deliver()
             with acting_as(STRATEGY_HOOK):
@@ -99,7 +103,8 @@ class Cycle:
 
     def close_day(self, close: int) -> None:
         desk = self._desk
-        self.tend()
+        if self._always_tends or close >= desk.ledger.settled_until:
+            self.tend()
         account = desk.account()
         desk.record(EquityMarked(close, account.cash, account.equity, account.gross))
         if self._durable:

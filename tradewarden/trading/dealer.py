@@ -143,13 +143,7 @@ class Dealer:
 
     def _prepare(self, request: OrderRequest) -> OrderRequest:
         """Prices onto ticks, and a notional into a quantity."""
-        priced = (
-            request.limit_price
-            or request.stop_price
-            or request.stop_loss_price
-            or request.take_profit_price
-        )
-        if (priced is None and request.notional is None) or sane_numbers(request):
+        if (request.notional is None and not request.has_prices) or sane_numbers(request):
             return request
         if (asset := self._survey.asset(request.symbol)) is None:
             return request

@@ -1,6 +1,7 @@
 """From what a user or a model wrote to an exact order request."""
 
 from decimal import ROUND_DOWN, ROUND_UP, Decimal
+from inspect import signature
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,7 +24,6 @@ def make_request(
     symbol: str,
     side: str,
     quantity: Number | None = None,
-    *,
     notional: Number | None = None,
     limit_price: Number | None = None,
     stop_price: Number | None = None,
@@ -66,14 +66,16 @@ def make_request(
     return _as_oco_if_exit(request) if has_legs else request
 
 
+_TERMS = [*signature(make_request).parameters][3:]
+
+
 def request_with_terms(
     symbol: str, side: str, quantity: Number | None, terms: dict[str, Any]
 ) -> OrderRequest:
     """`make_request` for keywords as a user wrote them. A stated type must fit the prices."""
     stated = terms.pop("order_type", None) or terms.pop("type", None)
-    known = make_request.__kwdefaults__ or {}
-    if unknown := ", ".join(sorted(terms.keys() - known.keys())):
-        raise InputError(f"an order has no {unknown}; its terms are {', '.join(known)}")
+    if unknown := ", ".join(sorted(terms.keys() - _TERMS)):
+        raise InputError(f"an order has no {unknown}; its terms are {', '.join(_TERMS)}")
     request = make_request(symbol, side, quantity, **terms)
     if stated not in (None, request.type, request.order_class):
         raise InputError(f"these prices make a {request.type} order, not a {stated} one")
