@@ -9,10 +9,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.daemon.strategies import buy, scripted
-from tests.support.daemons import World, get
+from tests.support.consoles import BEARER, TOKEN
+from tests.support.daemons import World, eventually, get
 from tests.support.markets import intraday
 from tests.support.redis_server import free_port
 from tradewarden.app.live import desk
@@ -95,16 +97,28 @@ def test_a_hundred_thousand_bars_hold_memory_flat(calendar, monkeypatch):
         assert events - load_snapshot(operator.store, SNAPSHOT, Book).position < 2100
 
         port, started = free_port(), time.monotonic()
+        serving = {
+            "TRADEWARDEN_METRICS_PORT": str(port),
+            "TRADEWARDEN_CONSOLE": "true",
+            "TRADEWARDEN_CONSOLE_PORT": str(console_port := free_port()),
+            "TRADEWARDEN_CONSOLE_TOKEN": TOKEN,
+        }
         options = ["--broker", "paper", "--data", "bars.csv", "--strategy", "churn.py"]
         daemon = subprocess.Popen(
             [sys.executable, "-m", "tradewarden", "--mode", "paper", *options],
-            env=os.environ | world.env | {"TRADEWARDEN_METRICS_PORT": str(port)},
+            env=os.environ | world.env | serving,
         )
         try:
             while get(port, "/readyz")[1] != "leader\n":
                 assert daemon.poll() is None
                 time.sleep(0.02)
             print(f"ready {time.monotonic() - started:.1f} s after a restart")
+            eventually(lambda: get(console_port, "/")[0])
+            with httpx2.Client(headers=BEARER, trust_env=False, timeout=60) as http:
+                pages = [http.get(f"http://127.0.0.1:{console_port}/") for _ in range(11)]
+            assert all("BTC/USD" in page.text for page in pages)
+            first, *later = (page.elapsed.total_seconds() * 1000 for page in pages)
+            print(f"the console: {first:.0f} ms at first, then {statistics.median(later):.0f} ms")
         finally:
             daemon.kill()
             daemon.wait()

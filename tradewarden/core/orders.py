@@ -97,13 +97,8 @@ class OrderRequest(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def has_prices(self) -> bool:
-        return not (
-            self.limit_price
-            is self.stop_price
-            is self.take_profit_price
-            is self.stop_loss_price
-            is None
-        )
+        no_legs = self.take_profit_price is None and self.stop_loss_price is None
+        return not (no_legs and self.limit_price is None and self.stop_price is None)
 
     @property
     def order_class(self) -> OrderClass:
