@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.daemon.strategies import buy, scripted
+from tests.daemon.strategies import buy, buy_first, scripted
+from tests.support.daemons import World
+from tests.support.markets import intraday
 from tradewarden.core.clock import DAY, HOUR, MINUTE, to_instant
 from tradewarden.core.events import BarDecided, EquityMarked, Note
 from tradewarden.daemon.timetable import CalendarTrigger, Timetable, alarm
@@ -152,3 +154,18 @@ def test_the_alarm_rings_on_the_wall_clock(calendar):
     timetable.length = 1
     with alarm(timetable, rung.set):
         assert rung.wait(20)
+
+
+def test_on_a_bar_file_that_is_a_day_behind_a_holding_is_not_taken_for_delisted(calendar, tmp_path):
+    start, file = to_instant("2024-01-05T15:45"), tmp_path / "SPY.csv"
+    rows = [
+        f"2024-01-0{day} 15:{minute},100,100,100,100,1e6" for day in (4, 5) for minute in (45, 50)
+    ]
+    file.write_text("\n".join(["time,open,high,low,close,volume", *rows]))
+    with (
+        World(intraday(calendar, "SPY", [100], seconds=300), now=start) as world,
+        world.leader(scripted(buy_first), broker="paper", data=str(file)) as leader,
+    ):
+        for instant in (start, start + 300, to_instant("2024-01-08T09:30")):
+            world.wake(leader, instant)
+        assert leader.live.desk.book.owned("SPY") == 10

@@ -197,7 +197,8 @@ class World(Bench):
                 resting.append(Resting(lost.request, Fraction(lost.request.quantity), lost.id))
         prices = {symbol: self.view.price(symbol) for symbol in SYMBOLS}
         volume = self.view.average_daily_volume(order.request.symbol)
-        restores = bool(order.plan_id) and order.request.type != "market"
+        stands_for_a_stop = order.request.type != "market" or "has been passed" in order.reason
+        restores = bool(order.plan_id) and stands_for_a_stop
         return Scene(
             [self.limits, *([self.agent_limits] if order.author == "trader" else [])],
             set(self.limits.get("symbols", SYMBOLS)),

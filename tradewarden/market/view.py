@@ -44,10 +44,15 @@ class MarketView:
         bar_seconds: int = DAY,
         feed: QuoteFeed | None = None,
         load_daily: Loader | None = None,
+        growing: bool = False,
     ) -> None:
-        """`load_daily` supplies daily bars where intraday ones hold only a part of the volume."""
+        """`load_daily` supplies daily bars where intraday ones hold only a part of the volume.
+
+        A source that is `growing` gets new bars, so its last one is not the end of a symbol.
+        """
         self.clock, self.calendar, self.bar_seconds = clock, calendar, bar_seconds
         self._load, self._load_daily, self._feed = load, load_daily, feed
+        self._is_whole = feed is None and not growing
         self.symbols: tuple[str, ...] = ()  # the run's own, as last loaded
         self.version = 0  # grows whenever bars are loaded anew
         self.tapes: dict[str, Tape] = {}  # at the strategy's bar length; read through `tape`
@@ -154,14 +159,14 @@ class MarketView:
 
     def has_ended(self, symbol: str) -> bool:
         """Whether a session has opened since the symbol's very last bar."""
-        return self.source_tape(symbol).over_at <= self.clock.now and self._feed is None
+        return self.source_tape(symbol).over_at <= self.clock.now and self._is_whole
 
     def quiet_until(self, symbol: str, after: int) -> int:
         """When `actions` or `has_ended` next have news. It spares a broker asking on every bar."""
         tape = self.source_tape(symbol)
         following = bisect_right(tape.actions, after, key=lambda action: action.time)
         action = tape.actions[following].time if following < len(tape.actions) else NEVER
-        return min(action, tape.over_at if self._feed is None else NEVER)
+        return min(action, tape.over_at if self._is_whole else NEVER)
 
     def calm_until(self, symbol: str, floor: float, ceiling: float) -> int:
         """Until when, at least, prices stay strictly between the two. For a broker, as above."""

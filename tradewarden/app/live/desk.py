@@ -135,6 +135,7 @@ class LiveDesk:
             bar_seconds=min(deployment.bar_seconds or DAY, DAY),
             feed=open_quotes(spec, settings, clock, symbols) if self.has_feed else None,
             load_daily=self._load if self.has_feed else None,
+            growing=True,
         )
 
     def _open_broker(self, settings: Settings, deployment: Deployment) -> Broker:
