@@ -14,6 +14,7 @@ SIZES = {
 }
 HABITS = {
     "History": "`get_historical_prices` on every bar",
+    "Frames": "The same through pandas, with `.df`",
     "Indicators": "RSI and MACD on every bar",
     "Brackets": "A bracket always resting in each symbol",
     "Rebalance": "A monthly rebalance",

@@ -50,34 +50,29 @@ def engines(work: Path, options: argparse.Namespace) -> None:
                         measure([python, ENTRANTS / f"cross_{peer}.py", folder], work)
                     )
         us = median_of(runs["tradewarden"])
-        for name, results in runs.items():
-            them = median_of(results)
-            same = (
-                them["fills"] == us["fills"]
-                and abs(them["final_equity"] - us["final_equity"]) < 0.02
-            )
-            if not same and name != "lumibot":
-                raise SystemExit(f"{name} did other work on {title}: {them}, where we did {us}")
-            work_done = f"{them['fills']:,}" + (
-                "" if same else f", equity {them['final_equity'] - us['final_equity']:+,.2f}"
-            )
-            engine, process = them["engine_seconds"], them["process_seconds"]
-            ratios = (
-                f"{engine / us['engine_seconds']:.1f}x",
-                f"{process / us['process_seconds']:.1f}x",
-            )
-            rows.append(
-                [
-                    title,
-                    name,
-                    work_done,
-                    f"{bars / engine:,.0f}",
-                    ratios[0],
-                    f"{process:.2f}",
-                    ratios[1],
-                ]
-            )
-    print_table(["Input", "Engine", "Fills", "Bars a second", "Ratio", "Process, s", "Ratio"], rows)
+        rows += (
+            [title, name, *against(us, median_of(results), bars, name)]
+            for name, results in runs.items()
+        )
+    ratios = ["Engine ratio", "Loop ratio", "Process ratio"]
+    print_table(["Input", "Engine", "Fills", "Bars a second", "Process, s", *ratios], rows)
+
+
+def against(us: dict, them: dict, bars: int, name: str) -> list[str]:
+    """One engine's cells. Only LumiBot, which prices orders differently, may end elsewhere."""
+    gap = them["final_equity"] - us["final_equity"]
+    same = them["fills"] == us["fills"] and abs(gap) < 0.02
+    if not same and name != "lumibot":
+        raise SystemExit(f"{name} did other work: {them}, where we did {us}")
+    engine, process = them["engine_seconds"], them["process_seconds"]
+    return [
+        f"{them['fills']:,}" + ("" if same else f", equity {gap:+,.2f}"),
+        f"{bars / engine:,.0f}",
+        f"{process:.2f}",
+        f"{engine / us['engine_seconds']:.2f}x",
+        f"{them.get('loop_seconds', engine) / us['engine_seconds']:.2f}x",
+        f"{process / us['process_seconds']:.2f}x",
+    ]
 
 
 def agents(work: Path, options: argparse.Namespace) -> None:
@@ -95,6 +90,8 @@ def agents(work: Path, options: argparse.Namespace) -> None:
         first |= {"sent": sum(model.sizes), "calls": len(model.sizes)}
         # LumiBot replays only a run that placed no order, so both replay such a run.
         _, again = (measure(command, work, **keys, BENCHMARK_ORDERS="no") for _ in range(2))
+        if again["hits"] != again["runs"]:
+            raise SystemExit(f"{name} replayed only {again['hits']} of {again['runs']} runs")
         figures[name] = {
             "Agent runs": first["runs"],
             "Model calls": first["calls"],
@@ -121,7 +118,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=[*parts])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])
     parser.add_argument("--environments", type=Path, default=Path(".peers"))
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--agent-bars", type=int, default=AGENT_BARS)
     options = parser.parse_args()
     options.environments = options.environments.absolute()

@@ -4,6 +4,7 @@ import time
 
 import pandas as pd
 from backtesting import Backtest, Strategy
+from backtesting import backtesting as engine
 from common import CASH, read_frames, report
 
 
@@ -24,7 +25,16 @@ class Cross(Strategy):
             self.position.close()
 
 
-seconds, fills, profit = 0, 0, 0
+def timed_statistics(*arguments, **keywords):
+    began = time.process_time()
+    stats = compute_stats(*arguments, **keywords)
+    in_statistics.append(time.process_time() - began)
+    return stats
+
+
+# `run` ends by computing its statistics, so the loop is also reported without them.
+compute_stats, engine.compute_stats = engine.compute_stats, timed_statistics
+seconds, fills, profit, in_statistics = 0, 0, 0, []
 for frame in read_frames().values():
     test = Backtest(frame, Cross, cash=CASH)
     began = time.process_time()
@@ -32,4 +42,5 @@ for frame in read_frames().values():
     seconds += time.process_time() - began
     fills += 2 * len(stats._strategy.closed_trades) + len(stats._strategy.trades)
     profit += stats["Equity Final [$]"] - CASH
-report(engine_seconds=seconds, fills=fills, final_equity=CASH + profit)
+loop = seconds - sum(in_statistics)
+report(engine_seconds=seconds, loop_seconds=loop, fills=fills, final_equity=CASH + profit)

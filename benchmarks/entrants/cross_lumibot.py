@@ -13,6 +13,7 @@ class Cross(Strategy):
     def initialize(self):
         self.sleeptime = "1M" if self.parameters["step"] == "minute" else "1D"
         self.minutes_before_closing = 0
+        self.began = time.process_time()
 
     def on_trading_iteration(self):
         for symbol in self.parameters["symbols"]:
@@ -26,9 +27,10 @@ class Cross(Strategy):
     def on_filled_order(self, position, order, price, quantity, multiplier):
         self.fills += 1
 
+    def on_strategy_end(self):
+        self.ended = time.process_time()
 
-frames = read_frames()
-began = time.process_time()
-strategy = run(Cross, frames)
-seconds = time.process_time() - began
+
+strategy = run(Cross, read_frames())
+seconds = strategy.ended - strategy.began
 report(engine_seconds=seconds, fills=strategy.fills, final_equity=strategy.get_portfolio_value())

@@ -20,6 +20,12 @@ class History(Habit):
             self.get_historical_prices(symbol, 30).close.sum()
 
 
+class Frames(Habit):
+    def on_trading_iteration(self):
+        for symbol in self.symbols:
+            self.get_historical_prices(symbol, 30).df["close"]
+
+
 class Indicators(Habit):
     def on_trading_iteration(self):
         for symbol in self.symbols:

@@ -6,7 +6,10 @@ from common import CASH, has_minutes
 from lumibot.backtesting import PandasDataBacktesting
 from lumibot.entities import Asset, Data
 
-OFF = ("show_plot", "show_tearsheet", "save_tearsheet", "show_indicators", "show_progress_bar")
+OFF = (
+    *("show_plot", "show_tearsheet", "save_tearsheet", "show_indicators", "show_progress_bar"),
+    *("analyze_backtest", "save_stats_file"),
+)
 
 
 def run(strategy_class, frames):

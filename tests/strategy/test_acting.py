@@ -32,6 +32,9 @@ def test_a_market_order_fills_at_once_with_costs_in_plain_floats(series):
                 order = self.trade("buy", 100)
                 seen.extend([order.status, order.avg_fill_price, self.cash, self.portfolio_value])
                 seen.append(self.get_position("AAA").quantity)
+                assert order.is_filled() and self.get_last_prices(["AAA"]) == {"AAA": 10}
+                assert [self.get_cash(), self.get_portfolio_value()] == seen[2:4]
+                assert self.get_parameters() == {}
 
     result = backtest(Buy, series, slippage_bps=10, commission_per_share=0.01)
     assert seen == ["filled", 10.01, 98_998.0, 99_998.0, 100.0]

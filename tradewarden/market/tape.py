@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,7 +68,15 @@ class Bars:
         import pandas as pd
 
         index = pd.DatetimeIndex(self.times.view("datetime64[s]"), tz="UTC", name="time")
-        return pd.DataFrame(self.values.T, index.tz_convert(self.zone), list(COLUMNS))
+        return pd.DataFrame(self.values.T, index.tz_convert(self.zone), _column_index().copy())
+
+
+@cache
+def _column_index() -> "pd.Index[str]":
+    """Building it costs as much as the rest of a frame."""
+    import pandas as pd
+
+    return pd.Index(COLUMNS)
 
 
 class Tape:
