@@ -1,5 +1,6 @@
 """Sweeps on real worker processes, which are killed midway."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from tests.support.model_server import ModelServer, Reply
 from tests.support.sweeps import ASKING, TREND, InlineExecutor, figures, strategy_file
 from tradewarden import sweep
 from tradewarden.core.clock import WallClock
+from tradewarden.research.executors import cluster as dask_executor
 from tradewarden.research.executors.protocol import ExecutorLost
 
 WINDOW = {"start": "2024-01-02", "end": "2024-06-28"}
@@ -107,6 +109,20 @@ def test_a_dask_sweep_equals_the_local_one_also_when_a_worker_is_killed(tmp_path
             gate.touch()
         assert figures(running.result().summary) == figures(local)
     assert not list(tmp_path.glob("worker*/experiments.db"))
+
+
+def test_a_result_that_dies_with_its_dask_worker_is_computed_again(tmp_path, home, monkeypatch):
+    file, fetch = strategy_file(TREND), dask_executor._fetch
+    with cluster_with_calendar(tmp_path, home) as cluster:
+
+        def fetch_too_late(remote):
+            (holder,) = remote.client.who_has([remote])[remote.key]
+            os.kill(remote.client.run(os.getpid)[holder], signal.SIGKILL)
+            return fetch(remote)
+
+        monkeypatch.setattr(dask_executor, "_fetch", fetch_too_late)
+        result = sweep(file, {"window": [10]}, cluster=cluster.address, **WINDOW)
+    assert result.summary["completed"] == 1
 
 
 @pytest.mark.long

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import distributed
@@ -81,11 +82,15 @@ class DaskExecutor:
             noisy.disabled = was_disabled
 
     def _finish(self, remote: Any) -> None:
+        """A result that is lost with its worker is computed again, which brings new questions."""
+        if remote.key not in self._running:
+            return
+        try:
+            settle = partial(Future.set_result, result=unpack(_fetch(remote)))
+        except BaseException as error:
+            settle = partial(Future.set_exception, exception=error)
         if running := self._running.pop(remote.key, None):
-            try:
-                running[2].set_result(unpack(_fetch(remote)))
-            except BaseException as error:
-                running[2].set_exception(error)
+            settle(running[2])
 
     def _abandon(self) -> None:
         for key in list(self._running):
