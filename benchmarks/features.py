@@ -3,15 +3,8 @@
 import argparse
 from pathlib import Path
 
-from measure import ENTRANTS, TRADEWARDEN, backtest_command, market, measure, print_table
+from measure import ENTRANTS, SIZES, TRADEWARDEN, backtest_command, market, measure, print_table
 
-SIZES = {
-    "1 symbol, 10 years": (1, 2520, False),
-    "100 symbols": (100, 2520, False),
-    "1,000 symbols": (1000, 2520, False),
-    "1 year of minutes": (1, 252, True),
-    "10 years of minutes": (1, 2520, True),
-}
 HABITS = {
     "History": "`get_historical_prices` on every bar",
     "Frames": "The same through pandas, with `.df`",

@@ -9,6 +9,14 @@ from tempfile import TemporaryFile
 
 ENTRANTS = Path(__file__).parent / "entrants"
 TRADEWARDEN = Path(sys.executable).with_name("tradewarden")
+# Symbols, days, and whether the bars are minutes.
+SIZES = {
+    "1 symbol, 10 years": (1, 2520, False),
+    "100 symbols": (100, 2520, False),
+    "1,000 symbols": (1000, 2520, False),
+    "1 year of minutes": (1, 252, True),
+    "10 years of minutes": (1, 2520, True),
+}
 
 
 def market(work: Path, symbols: int, days: int, minutes: bool) -> Path:

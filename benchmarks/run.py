@@ -9,14 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from features import features
-from measure import ENTRANTS, backtest_command, market, measure, median_of, print_table
+from measure import ENTRANTS, SIZES, backtest_command, market, measure, median_of, print_table
 from model import Model
 
-MARKETS = {
-    "1 symbol, 10 years of days": (1, 2520, False),
-    "1 symbol, a year of minutes": (1, 252, True),
-    "100 symbols, 10 years of days": (100, 2520, False),
-}
+MARKETS = ("1 symbol, 10 years", "1 year of minutes", "100 symbols")
 PEERS = {
     "backtesting": "classic",
     "backtrader": "classic",
@@ -36,7 +32,8 @@ OUR_KEYS = {"ALPACA_API_KEY": "benchmark-key", "ALPACA_API_SECRET": "benchmark-s
 def engines(work: Path, options: argparse.Namespace) -> None:
     """backtesting.py and we take turns, so that a change in the machine's load hits both."""
     rows = []
-    for title, (symbols, days, minutes) in MARKETS.items():
+    for title in MARKETS:
+        symbols, days, minutes = SIZES[title]
         folder = market(work, symbols, days, minutes)
         bars = sum(path.read_bytes().count(b"\n") - 1 for path in folder.iterdir())
         ours = [*backtest_command("cross_tradewarden.py", folder, minutes), "--no-report", "--json"]

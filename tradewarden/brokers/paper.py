@@ -74,9 +74,7 @@ class PaperBroker:
         earlier, books.outbox = books.outbox, []
         self._exchange.offer(symbol, quote, placed[:1])
         news, books.outbox = books.outbox, earlier
-        if self._reserves is not None:
-            self._reserves[symbol] = self._reserve(symbol)
-        self._save()
+        self._changed(symbol)
         if len(placed) > 1 or not news:
             news += [entry.report(now) for entry in placed if entry.status not in FINAL]
         return cast("list[OrderReport]", news)  # matching makes no other news
@@ -86,9 +84,7 @@ class PaperBroker:
             self._advance(self._clock.now)  # it may have filled since anyone asked
             self._exchange.match_before_cancel(entry, self._clock.now)
             self._exchange.end(entry, "canceled", self._clock.now)
-            if self._reserves is not None:
-                self._reserves[entry.request.symbol] = self._reserve(entry.request.symbol)
-            self._save()
+            self._changed(entry.request.symbol)
 
     def lookup(self, order_id: str) -> Sequence[OrderReport]:
         family = (o for o in self._books.orders.values() if order_id in (o.id, o.parent_id))
@@ -169,8 +165,8 @@ class PaperBroker:
         return total
 
     def _place(self, order: Order, now: int) -> list[PaperOrder]:
-        request, not_before = order.request, order.not_before if order.not_before > now else now
-        entry = PaperOrder(order.id, request, "open", now, not_before, "", "", order.cash_only)
+        request, not_before = order.request, max(order.not_before, now)
+        entry = PaperOrder(order.id, request, "open", now, not_before, cash_only=order.cash_only)
         if request.time_in_force == "gtc":
             entry.expires = now + GTC_LIFE
         else:
@@ -247,6 +243,12 @@ class PaperBroker:
         for order in tuple(self._books.orders.values()):
             if order.time < oldest and order.status in FINAL and order.id not in awaited:
                 del self._books.orders[order.id]
+
+    def _changed(self, symbol: str) -> None:
+        """After an order in `symbol` is placed or cancelled."""
+        if self._reserves is not None:
+            self._reserves[symbol] = self._reserve(symbol)
+        self._save()
 
     def _save(self) -> None:
         if self._on_save is None:
